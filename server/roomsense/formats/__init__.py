@@ -1,0 +1,1 @@
+"""Recordings, scans and datasets on disk."""

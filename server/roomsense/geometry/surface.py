@@ -1,0 +1,67 @@
+"""The local shape of a surface, and the height of the floor."""
+
+import numpy as np
+
+from roomsense.arrays import Floats, Indices
+from roomsense.geometry.jit import kernel
+
+SHAPE_SIZE = 8
+FLATNESS_COLUMN = 5  # nz squared: 1 on level surfaces
+
+_MIN_FLOOR_AREA = 0.15  # m2 within one band
+_FLOOR_BAND = 0.06
+_MAX_SHARE_BELOW_FLOOR = 0.04
+
+
+@kernel
+def local_shape(points: Floats, neighbours: Indices, cell: float) -> Floats:
+    """Per voxel: n n^T as xx, xy, xz, yy, yz, zz; roughness; the share of neighbours present.
+
+    n n^T is the normal without its sign. It is the normalised square of the covariance's adjugate,
+    which needs no eigenvectors and fades smoothly where the normal is undefined.
+    """
+    shape = np.empty((len(points), SHAPE_SIZE), np.float32)
+    present = np.empty(28, np.uint32)
+    scale, ridge = np.float32(1 / cell), np.float32(2e-3)
+    for i in range(len(points)):
+        count = 0
+        for k in range(27):
+            present[count] = neighbours[i, k]
+            count += neighbours[i, k] < len(points)
+        sx = sy = sz = xx = xy = xz = yy = yz = zz = np.float32(0)
+        for k in range(count):
+            x = (points[present[k], 0] - points[i, 0]) * scale
+            y = (points[present[k], 1] - points[i, 1]) * scale
+            z = (points[present[k], 2] - points[i, 2]) * scale
+            sx, sy, sz = sx + x, sy + y, sz + z
+            xx, xy, xz = xx + x * x, xy + x * y, xz + x * z
+            yy, yz, zz = yy + y * y, yz + y * z, zz + z * z
+        w = np.float32(1) / np.float32(count)
+        sx, sy, sz = sx * w, sy * w, sz * w
+        xx, yy, zz = xx * w - sx * sx + ridge, yy * w - sy * sy + ridge, zz * w - sz * sz + ridge
+        xy, xz, yz = xy * w - sx * sy, xz * w - sx * sz, yz * w - sy * sz
+        a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+        d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+        aa, dd, ff = a * a + b * b + c * c, b * b + d * d + e * e, c * c + e * e + f * f
+        w = np.float32(1) / (aa + dd + ff)
+        shape[i, 0], shape[i, 3], shape[i, 5] = aa * w, dd * w, ff * w
+        shape[i, 1] = (a * b + b * d + c * e) * w
+        shape[i, 2] = (a * c + b * e + c * f) * w
+        shape[i, 4] = (b * c + d * e + e * f) * w
+        # Determinant over the adjugate's trace is close to the variance along the normal.
+        shape[i, 6] = np.sqrt(max((xx * a + xy * b + xz * c) / (a + d + f), np.float32(0)))
+        shape[i, 7] = count / 27
+    return shape
+
+
+def find_floor(heights: Floats, flatness: Floats, cell: float, highest: float) -> float | None:
+    """The lowest level surface of some size, if it is under `highest` with little beneath it."""
+    level = np.sort(heights[(flatness > 0.9) & (heights < highest)])
+    needed = int(_MIN_FLOOR_AREA / cell**2) + 1
+    (starts,) = np.nonzero(level[needed:] - level[:-needed] < _FLOOR_BAND)
+    if not len(starts):
+        return None
+    end = np.searchsorted(level, level[starts[0]] + 2 * _FLOOR_BAND)
+    floor = float(level[(starts[0] + end) // 2])
+    beneath = np.count_nonzero(heights < floor - 0.15)
+    return floor if beneath <= _MAX_SHARE_BELOW_FLOOR * len(heights) else None

@@ -1,0 +1,130 @@
+"""A sparse voxel index: which cells are occupied, and who their neighbours are.
+
+A cell's key packs its three coordinates into 21 bits each. Cells are numbered in order of first
+appearance. In every table, a missing cell is the number of cells: one past the last row.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roomsense.arrays import Floats, Indices, Keys
+from roomsense.geometry.jit import inlined, kernel
+
+MIN_CELL = 0.001
+MAX_REACH = 1000.0  # Metres from the origin; with MIN_CELL this fits 21 bits.
+
+_BITS = 21
+_BIAS = 1 << (_BITS - 1)
+_PARENT_MASK = (_BIAS - 1) * (1 + (1 << _BITS) + (1 << 2 * _BITS))
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+OFFSETS = np.array([(x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1)])
+_CORNERS = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
+_STEPS = _CORNERS[:, None] + OFFSETS[None]
+_KEY_STEPS = OFFSETS @ np.array([1 << 2 * _BITS, 1 << _BITS, 1])
+# For a child in each octant and each of its 27 neighbours: which neighbour of the child's parent
+# holds that cell, and in which octant.
+_VIA_PARENT = (((_STEPS >> 1) + 1) @ np.array([9, 3, 1])).astype(np.uint8)
+_VIA_OCTANT = ((_STEPS & 1) @ np.array([4, 2, 1])).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Level:
+    """One resolution of the index, with its links to the next coarser one."""
+
+    neighbours: Indices  # cells x 27, in the order of OFFSETS
+    slots: Indices  # per cell: 8 * parent + octant
+    children: Indices  # parents x 8
+
+
+@inlined
+def in_cells(coordinate: float, per_metre: float) -> np.float32:
+    """A coordinate in cells. The origin is a cell's centre, as it often lies on a flat surface."""
+    return np.float32(coordinate) * np.float32(per_metre) + np.float32(0.5)
+
+
+@kernel
+def cell_keys(points: Floats, cell: float) -> Keys:
+    flat = points.reshape(-1)
+    steps = np.empty(len(flat), np.int32)
+    for i in range(len(flat)):
+        steps[i] = np.int32(np.floor(in_cells(flat[i], 1 / cell))) + _BIAS
+    keys = np.empty(len(points), np.int64)
+    for i in range(len(keys)):
+        x, y, z = np.int64(steps[3 * i]), np.int64(steps[3 * i + 1]), np.int64(steps[3 * i + 2])
+        keys[i] = x << 2 * _BITS | y << _BITS | z
+    return keys
+
+
+@kernel
+def number_cells(keys: Keys) -> tuple[Indices, Keys]:
+    """The cell number of each key, and the key of each cell."""
+    bits = int(np.log2(2 * len(keys) + 1)) + 1
+    shift, last = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
+    table = np.zeros(1 << bits, np.uint32)  # Open addressing; holds cell numbers plus one.
+    numbers, cells = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64)
+    count = 0
+    for i in range(len(keys)):
+        key = cells[0] = keys[i]  # An empty place points here, so one comparison ends the search.
+        place = (np.uint64(key) * _GOLDEN) >> shift
+        while cells[table[place]] != key:
+            place = (place + np.uint64(1)) & last
+        if table[place] == 0:
+            count += 1
+            cells[count], table[place] = key, count
+        numbers[i] = table[place] - 1
+    return numbers, cells[1 : count + 1].copy()
+
+
+def _neighbours_by_hash(cells: Keys) -> Indices:
+    # The cells come first, so any other key gets a number past theirs.
+    numbers, _ = number_cells(np.concatenate([cells, (cells[:, None] + _KEY_STEPS).ravel()]))
+    return np.minimum(numbers[len(cells) :], len(cells)).reshape(-1, 27)
+
+
+@kernel
+def _link_parents(keys: Keys) -> tuple[Keys, Indices, Indices]:
+    parent_of, parents = number_cells((keys >> 1) & _PARENT_MASK)
+    slots = np.empty(len(keys), np.int32)
+    # The extra row is the children of a missing parent.
+    children = np.full(8 * len(parents) + 8, len(keys), np.int32)
+    for i, key in enumerate(keys):
+        octant = (key >> 2 * _BITS & 1) << 2 | (key >> _BITS & 1) << 1 | key & 1
+        slots[i] = 8 * parent_of[i] + octant
+        children[slots[i]] = i
+    return parents, slots, children
+
+
+@kernel
+def _neighbours_via_parents(slots: Indices, children: Indices, above: Indices) -> Indices:
+    """Two table reads a neighbour, with no hashing and no branch."""
+    neighbours = np.empty((len(slots), 27), np.int32)
+    for i in range(len(slots)):
+        parent, octant = np.uint32(slots[i] >> 3), np.uint32(slots[i] & 7)
+        for k in range(27):
+            holder = above[parent, _VIA_PARENT[octant, k]]
+            neighbours[i, k] = children[np.uint32(8 * holder + _VIA_OCTANT[octant, k])]
+    return neighbours
+
+
+def build_levels(cells: Keys, count: int) -> list[Level]:
+    """Index distinct `cells` at `count` resolutions, finest first, each half the one before."""
+    parents, slots, children = _link_parents(cells)
+    coarser = build_levels(parents, count - 1) if count > 1 else []
+    if coarser:
+        neighbours = _neighbours_via_parents(slots, children, coarser[0].neighbours)
+    else:
+        neighbours = _neighbours_by_hash(cells)
+    return [Level(neighbours, slots, children[:-8].reshape(-1, 8)), *coarser]
+
+
+@kernel
+def cell_means(values: Floats, cell_of: Indices, count: int) -> Floats:
+    sums = np.zeros((count, values.shape[1]), np.float64)
+    members = np.zeros((count, 1), np.float64)
+    for i, cell in enumerate(cell_of):
+        members[cell, 0] += 1
+        for k in range(values.shape[1]):
+            sums[cell, k] += values[i, k]
+    return (sums / members).astype(np.float32)

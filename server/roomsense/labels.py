@@ -1,0 +1,105 @@
+"""Classes, their colours, and the label sets that merge a model's classes into fewer."""
+
+import colorsys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from roomsense.arrays import Array, Bytes
+
+NO_LABEL = 255
+
+# fmt: off
+NYU40 = (
+    "wall", "floor", "cabinet", "bed", "chair", "sofa", "table", "door", "window", "bookshelf",
+    "picture", "counter", "blinds", "desk", "shelves", "curtain", "dresser", "pillow", "mirror",
+    "floor mat", "clothes", "ceiling", "books", "refrigerator", "television", "paper", "towel",
+    "shower curtain", "box", "whiteboard", "person", "night stand", "toilet", "sink", "lamp",
+    "bathtub", "bag", "otherstructure", "otherfurniture", "otherprop",
+)
+
+# Each set lists its classes in order, with the NYU40 classes that they take; None takes the rest.
+_NYU40_GROUPS: dict[str, dict[str, tuple[str, ...] | None]] = {
+    "indoor": {
+        "wall": ("wall",), "floor": ("floor", "floor mat"), "ceiling": ("ceiling",),
+        "door": ("door",), "window": ("window", "blinds"),
+        "curtain": ("curtain", "shower curtain"), "table": ("table", "desk"),
+        "counter": ("counter",), "chair": ("chair",), "sofa": ("sofa",), "bed": ("bed",),
+        "storage": ("cabinet", "dresser", "night stand"),
+        "shelf": ("bookshelf", "shelves", "books"), "picture": ("picture", "whiteboard"),
+        "television": ("television",), "refrigerator": ("refrigerator",), "sink": ("sink",),
+        "toilet": ("toilet",), "bathtub": ("bathtub",), "lamp": ("lamp",), "person": ("person",),
+        "other": None,
+    },
+    "arkit": {
+        "none": None, "wall": ("wall", "picture", "whiteboard"), "floor": ("floor", "floor mat"),
+        "ceiling": ("ceiling",), "table": ("table", "desk", "counter"), "seat": ("chair", "sofa"),
+        "window": ("window", "blinds"), "door": ("door",),
+    },
+    "nyu13": {
+        "bed": ("bed",), "books": ("books",), "ceiling": ("ceiling",), "chair": ("chair",),
+        "floor": ("floor", "floor mat"),
+        "furniture": ("cabinet", "bookshelf", "counter", "shelves", "dresser", "refrigerator",
+                      "night stand", "otherfurniture"),
+        "objects": None, "picture": ("picture",), "sofa": ("sofa",), "table": ("table", "desk"),
+        "tv": ("television",), "wall": ("wall", "door"), "window": ("window", "blinds", "curtain"),
+    },
+    "nyu40": {name: (name,) for name in NYU40},
+}
+NYU13 = tuple(_NYU40_GROUPS["nyu13"])
+
+_COLORS = {
+    "wall": "aec7e8", "floor": "7fcf7a", "ceiling": "e8e0c0", "door": "d62728", "window": "17becf",
+    "curtain": "c5b0d5", "table": "ff7f0e", "counter": "ffbb78", "chair": "f2d21b",
+    "seat": "f2d21b", "sofa": "9467bd", "bed": "e377c2", "storage": "8c564b",
+    "furniture": "8c564b", "cabinet": "8c564b", "shelf": "1f5fb4", "books": "1f5fb4",
+    "picture": "0b7a55", "television": "2b2b55", "tv": "2b2b55", "other": "8f8f8f",
+    "objects": "8f8f8f", "none": "8f8f8f", "otherprop": "8f8f8f", "clutter": "8f8f8f",
+}
+# fmt: on
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """`classes`, and for each class of the model the index of the one that takes it."""
+
+    name: str
+    classes: tuple[str, ...]
+    group_of: tuple[int, ...]
+
+    @property
+    def colors(self) -> Bytes:
+        return class_colors(self.classes)
+
+    def regroup(self, labels: Array) -> Bytes:
+        """Labels in the model's own classes as labels in this set."""
+        table = np.full(256, NO_LABEL, np.uint8)
+        table[: len(self.group_of)] = self.group_of
+        return table[labels]
+
+
+def label_sets(classes: Sequence[str]) -> dict[str, LabelSet]:
+    """The sets on offer for a model with these classes, the default first."""
+    if tuple(classes) == NYU40:
+        return {name: _merge(name, groups) for name, groups in _NYU40_GROUPS.items()}
+    name = "nyu13" if tuple(classes) == NYU13 else "own"
+    return {name: LabelSet(name, tuple(classes), tuple(range(len(classes))))}
+
+
+def class_colors(classes: Sequence[str]) -> Bytes:
+    """A fixed colour for common names; hues a golden angle apart for the others."""
+    colors = np.empty((len(classes), 3), np.uint8)
+    for index, name in enumerate(classes):
+        spread = colorsys.hsv_to_rgb(index * 0.382 % 1, 0.75 - 0.15 * (index % 3), 0.85)
+        known = _COLORS.get(name.lower())
+        colors[index] = list(bytes.fromhex(known)) if known else np.multiply(spread, 255)
+    return colors
+
+
+def _merge(name: str, groups: dict[str, tuple[str, ...] | None]) -> LabelSet:
+    takers = {
+        member: index for index, group in enumerate(groups.values()) for member in group or [None]
+    }
+    group_of = tuple(takers[member if member in takers else None] for member in NYU40)
+    return LabelSet(name, tuple(groups), group_of)

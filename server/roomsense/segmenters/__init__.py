@@ -1,0 +1,1 @@
+"""Everything that turns a simplified cloud into class probabilities."""

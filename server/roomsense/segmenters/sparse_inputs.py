@@ -1,0 +1,110 @@
+"""The sparse network's inputs: voxel features and index tables. Training and serving share them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roomsense.arrays import Array, Floats, Indices
+from roomsense.geometry.cloud import Cloud
+from roomsense.geometry.jit import kernel
+from roomsense.geometry.surface import FLATNESS_COLUMN, find_floor, local_shape
+from roomsense.geometry.voxels import (
+    Level,
+    build_levels,
+    cell_keys,
+    cell_means,
+    in_cells,
+    number_cells,
+)
+
+LEVELS = 5
+FEATURES = 28
+
+_USUAL_CAMERA_HEIGHT = 1.4
+_MIN_CAMERA_HEIGHT = 0.9  # A level surface nearer than this below the camera may be a table.
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    features: Floats
+    centres: Floats  # the mean point of each voxel
+    voxel_of: Indices  # per point of the cloud
+    levels: list[Level]
+
+
+def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> Voxels:
+    voxel_of, cells = number_cells(cell_keys(cloud.points, cell))
+    points, colors = cloud.points, cloud.unit_colors()
+    if len(cells) < len(cloud):
+        points = cell_means(points, voxel_of, len(cells))
+        colors = cell_means(colors, voxel_of, len(cells))
+    levels = build_levels(cells, LEVELS)
+    shape = local_shape(points, levels[0].neighbours, cell)
+
+    heights = points[:, 2]
+    highest = -_MIN_CAMERA_HEIGHT if cloud.has_camera else np.inf
+    floor = find_floor(heights, shape[:, FLATNESS_COLUMN], cell, highest) if seek_floor else None
+    ground = _guess_ground(heights, cloud.has_camera) if floor is None else floor
+    features = _features(points, colors, shape, cell, ground, floor is not None, cloud.has_camera)
+    return Voxels(features, points, voxel_of, levels)
+
+
+def index_tables(levels: list[Level]) -> dict[str, Array]:
+    """The tables that the network's gathers read, by their input names."""
+    tables = {}
+    for depth in range(1, LEVELS):
+        tables[f"neighbours{depth}"] = levels[depth].neighbours
+        tables[f"children{depth}"] = levels[depth - 1].children
+        tables[f"slots{depth}"] = levels[depth - 1].slots
+    return tables
+
+
+def _guess_ground(heights: Floats, has_camera: bool) -> float:
+    rank = len(heights) // 100
+    lowest = float(np.partition(heights, rank)[rank])
+    return min(lowest, -_USUAL_CAMERA_HEIGHT) if has_camera else lowest
+
+
+@kernel
+def _features(
+    points: Floats,
+    colors: Floats,
+    shape: Floats,
+    cell: float,
+    ground: float,
+    floor_known: bool,
+    has_camera: bool,
+) -> Floats:
+    features = np.zeros((len(points), FEATURES), np.float32)
+    for i in range(len(points)):
+        row, x, y, z = features[i], points[i, 0], points[i, 1], points[i, 2]
+        for k in range(6):
+            row[k] = 2 * shape[i, k]
+        row[6], row[7] = 5 * shape[i, 6], 4 * shape[i, 7] - 1.5
+        for axis in range(3):
+            position = in_cells(points[i, axis], 1 / cell)
+            row[8 + axis] = position - np.floor(position) - 0.5
+
+        height = min(max(z - ground, -0.5), 3.5)
+        row[11] = height - 1
+        row[12] = 2 * max(1 - abs(height) / 0.15, 0)
+        row[13] = 2 * max(1 - abs(height - 0.45) / 0.3, 0)
+        row[14] = 2 * max(1 - abs(height - 0.8) / 0.3, 0)
+        row[15], row[16] = floor_known, (cell - 0.06) * 30
+
+        if has_camera:
+            # n n^T times the way to the camera is the normal, turned to the camera.
+            nx = -(shape[i, 0] * x + shape[i, 1] * y + shape[i, 2] * z)
+            ny = -(shape[i, 1] * x + shape[i, 3] * y + shape[i, 4] * z)
+            nz = -(shape[i, 2] * x + shape[i, 4] * y + shape[i, 5] * z)
+            scale = 1.5 / (np.sqrt(nx * nx + ny * ny + nz * nz) + 1e-3)
+            row[17], row[18], row[19] = nx * scale, ny * scale, nz * scale
+            row[20], row[21] = min(max(z, -2.5), 2.5), 1
+            row[22] = min(np.sqrt(x * x + y * y + z * z), 8) / 3 - 1
+
+        red, green, blue, known = colors[i, 0], colors[i, 1], colors[i, 2], colors[i, 3]
+        grey = (red + green + blue) / 3
+        row[23], row[24] = known, 4 * (grey - 0.45 * known)
+        row[25], row[26] = 6 * (red - blue), 12 * (green - grey)
+        row[27] = 3 * (max(red, green, blue) - min(red, green, blue)) / (grey + 0.15)
+    return features

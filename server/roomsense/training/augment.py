@@ -1,0 +1,107 @@
+"""One example as one randomly altered training sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from roomsense.arrays import Array, Bytes, Indices
+from roomsense.decode import decode
+from roomsense.formats.dataset import Example
+from roomsense.geometry.cloud import Cloud, yaw_rotation
+from roomsense.geometry.simplify import grid_subset
+from roomsense.labels import NO_LABEL
+from roomsense.segmenters.sparse_inputs import Voxels, voxelize
+from roomsense.training.sensors import degrade
+
+_MAX_VOXELS = 16_000
+_SCORED_POINTS = 1200
+_CELL_RANGES, _CELL_ODDS = ((0.04, 0.065), (0.065, 0.1), (0.1, 0.16)), (0.52, 0.33, 0.15)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    voxels: Voxels
+    scored: Indices  # the voxels that the loss looks at; they may repeat
+    labels: Bytes
+
+
+def make_sample(example: Example, rng: Generator, colorless: float = 0.3) -> Sample | None:
+    """None if the alterations left nothing labelled. `colorless` is the chance to lose colour."""
+    if example.frame.depth is not None and rng.random() < 0.25:
+        example = degrade(example, rng, rng.random())
+    readings = decode(example.frame)
+    cloud, labels = readings.cloud, example.labels.ravel()[readings.indices]
+    if not len(cloud):
+        return None
+    cell = rng.uniform(*_CELL_RANGES[rng.choice(3, p=_CELL_ODDS)])
+    inside = _crop(cloud, rng)
+    cloud, labels = _move(cloud.take(inside), rng), labels[inside]
+    grid = grid_subset(cloud.points, cell)
+    if len(grid.kept) > _MAX_VOXELS:
+        inside = _column(cloud, grid.kept, rng)
+        cloud, labels = cloud.take(inside), labels[inside]
+        grid = grid_subset(cloud.points, cell)
+
+    # Half by point, as accuracy is measured, and half by voxel, so far surfaces count too.
+    half = _SCORED_POINTS // 2
+    scored = np.concatenate([rng.integers(0, len(cloud), half), rng.choice(grid.kept, half)])
+    scored = scored[labels[scored] != NO_LABEL]
+    if not len(scored):
+        return None
+    kept = cloud.take(grid.kept)
+    colors = None if rng.random() < colorless else _recolor(kept, rng)
+    voxels = voxelize(Cloud(kept.points, colors, kept.has_camera), cell, rng.random() > 0.1)
+    return Sample(voxels, grid.cell_of[scored], labels[scored])
+
+
+def _crop(cloud: Cloud, rng: Generator) -> Array:
+    """Everything, one side of a plane through the origin, or a ball; sometimes thinned."""
+    points, draw = cloud.points, rng.random()
+    inside = np.ones(len(points), bool)
+    if draw < 0.35:
+        spot = points[rng.integers(len(points))]
+        normal = np.cross(spot, np.roll([0.0, 0, 1], rng.integers(2)) + rng.normal(0, 0.2, 3))
+        inside = points @ normal.astype(np.float32) >= 0
+        inside = inside if inside.mean() > 0.5 else ~inside
+    elif draw < 0.45:
+        offsets = points - points[rng.integers(len(points))]
+        inside = np.einsum("ij,ij->i", offsets, offsets) < rng.uniform(0.8, 2.0) ** 2
+    (indices,) = np.nonzero(inside)
+    if rng.random() < 0.08:
+        return rng.choice(indices, int(len(indices) * rng.uniform(0.1, 0.5)) + 1)
+    return indices
+
+
+def _column(cloud: Cloud, kept: Indices, rng: Generator) -> Array:
+    """The points of an upright column that holds about _MAX_VOXELS voxels."""
+    offsets = cloud.points[:, :2] - cloud.points[rng.choice(kept), :2]
+    distances = np.einsum("ij,ij->i", offsets, offsets)
+    return np.flatnonzero(distances <= np.partition(distances[kept], _MAX_VOXELS)[_MAX_VOXELS])
+
+
+def _move(cloud: Cloud, rng: Generator) -> Cloud:
+    has_camera = cloud.has_camera and rng.random() > 0.15
+    yaw = rng.normal(0, 0.3) if has_camera else rng.uniform(0, 2 * np.pi)
+    stretch = rng.uniform(0.9, 1.1) * rng.uniform((0.87, 0.87, 0.96), (1.15, 1.15, 1.04))
+    stretch[0] *= rng.choice([-1, 1])
+    matrix = (yaw_rotation(yaw) + rng.normal(0, 0.012, (3, 3))) * stretch
+    # Moving the points moves the camera: phones are held higher, lower and nearer than tripods.
+    shift = rng.normal(0, (0.1, 0.15, 0.1)) * (2 if rng.random() < 0.25 else 1)
+    points = cloud.points @ matrix.T.astype(np.float32) + shift.astype(np.float32)
+    return Cloud(points, cloud.colors, has_camera)
+
+
+def _recolor(cloud: Cloud, rng: Generator) -> Bytes | None:
+    if cloud.colors is None:
+        return None
+    rgb = cloud.unit_colors()[:, :3] ** np.float32(rng.uniform(0.75, 1.3))
+    grey = rgb.mean(axis=1, keepdims=True)
+    rgb = (grey + (rgb - grey) * rng.uniform(0.6, 1.4)) * rng.uniform(0.75, 1.25)
+    colors = cloud.colors.copy()
+    colors[:, :3] = np.clip(rgb * rng.uniform(0.92, 1.08, 3) * 255, 0, 255)
+    if rng.random() < 0.04:  # An image that covers only part of the depth's view.
+        side = cloud.points @ rng.normal(0, 1, 3)
+        colors[side > np.quantile(side, rng.uniform(0.5, 0.9))] = 0
+    colors[cloud.colors[:, 3] == 0] = 0
+    return colors
