@@ -1,0 +1,48 @@
+"""What every reader does about files that are damaged or too large."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from roomsense.errors import InputError
+
+MAX_POINTS = 100_000_000
+
+
+class UnreadableFile(InputError):
+    """An error whose message already names the file."""
+
+
+@contextmanager
+def reading(name: Path | str) -> Iterator[None]:
+    """Name the file in whatever goes wrong: on damaged input, parsers raise all kinds of error."""
+    try:
+        yield
+    except UnreadableFile:
+        raise
+    except Exception as error:
+        code = "too_large" if getattr(error, "code", "") == "too_large" else "bad_file"
+        raise UnreadableFile(f"cannot read {name}: {_cause(error)}", code) from error
+
+
+def check_count(count: int, what: str = "points") -> None:
+    if count < 0:
+        raise InputError(f"its header gives {count} {what}")
+    if count > MAX_POINTS:
+        raise InputError(
+            f"it has {count:,} {what}, over the limit of {MAX_POINTS:,}: split or thin it",
+            "too_large",
+        )
+
+
+def check_complete(found: int, expected: int, what: str = "points") -> None:
+    if found < expected:
+        raise InputError(f"it is truncated: it holds {found:,} of its {expected:,} {what}")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return str(error) or type(error).__name__

@@ -1,0 +1,77 @@
+"""Labelled points as binary PLY."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
+
+import numpy as np
+
+from roomsense.arrays import Array, Bytes
+from roomsense.errors import RoomsenseError
+
+_TYPE_NAMES = {"<f4": "float", "<f8": "double", "u1": "uchar"}
+_ROWS_AT_ONCE = 1 << 18
+
+
+def write_labelled_ply(
+    target: Path | BinaryIO,
+    points: Array,
+    labels: Bytes,
+    confidence: Bytes,
+    classes: Sequence[str],
+    colors: Bytes | None = None,
+) -> None:
+    """Write the points at their own precision. A path gets the whole file or stays as it was."""
+    real = "<f4" if np.can_cast(points.dtype, np.float32) else "<f8"
+    columns = {name: (real, points[:, axis]) for axis, name in enumerate("xyz")}
+    if colors is not None:
+        columns |= {name: ("u1", colors[:, i]) for i, name in enumerate(("red", "green", "blue"))}
+    columns |= {"label": ("u1", labels), "confidence": ("u1", confidence)}
+    if any(values.shape != (len(points),) for _, values in columns.values()):
+        raise ValueError("labels, confidence and colors need one entry for each point")
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        *(f"comment class {index} {_escaped(name)}" for index, name in enumerate(classes)),
+        f"element vertex {len(points)}",
+        *(f"property {_TYPE_NAMES[kind]} {name}" for name, (kind, _) in columns.items()),
+        "end_header\n",
+    ]
+    row_type = np.dtype([(name, kind) for name, (kind, _) in columns.items()])
+    with _opened(target) as file:
+        file.write("\n".join(header).encode("ascii"))
+        for start in range(0, len(points), _ROWS_AT_ONCE):
+            rows = np.empty(min(_ROWS_AT_ONCE, len(points) - start), row_type)
+            for name, (_, values) in columns.items():
+                rows[name] = values[start : start + len(rows)]
+            file.write(rows.tobytes())
+
+
+def _escaped(name: str) -> str:
+    """One line of ASCII. Some readers end the header at any "end_header", even in a comment."""
+    return quote(name, safe=" /()&+,:'", errors="replace").replace("end_header", "end%5Fheader")
+
+
+@contextmanager
+def _opened(target: Path | BinaryIO) -> Iterator[BinaryIO]:
+    if not isinstance(target, Path):
+        yield target
+        return
+    try:
+        if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
+            with target.open("wb") as file:
+                yield file
+            return
+        final = target.resolve()
+        partial = final.with_name(f".{secrets.token_hex(8)}.partial")
+        try:
+            with partial.open("xb") as file:
+                yield file
+            partial.replace(final)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise RoomsenseError(f"cannot write {target}: {error.strerror}") from error

@@ -1,0 +1,50 @@
+"""Recordings from scanning apps and RGB-D datasets, as folders or zip archives."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from roomsense.errors import InputError
+from roomsense.formats.guards import reading
+from roomsense.formats.recording import Recording
+from roomsense.formats.recordings import arkitscenes, polycam, record3d, scanner_app, stray, tum
+from roomsense.formats.recordings.files import Files, open_files
+from roomsense.formats.recordings.playback import Contents, playable
+
+
+class _Layout(NamedTuple):
+    kind: str
+    up: str
+    marker: str  # a pattern for a file that only this layout has
+    read: Callable[[Files], Contents]
+
+
+_LAYOUTS = (
+    _Layout("Stray Scanner", "y", r"odometry\.csv|camera_matrix\.csv", stray.read),
+    _Layout("Record3D", "y", r"rgbd/\d+\.depth|depth/\d+\.exr", record3d.read),
+    _Layout("3D Scanner App", "y", r"frame_\d+\.json", scanner_app.read),
+    _Layout("Polycam", "y", r"keyframes/(corrected_)?cameras/\d+\.json", polycam.read),
+    _Layout("ARKitScenes", "z", r"lowres_wide\.traj|lowres_depth/[^/]+\.png", arkitscenes.read),
+    _Layout("TUM RGB-D", "z", r"groundtruth\.txt|depth\.txt", tum.read),
+)
+
+
+def is_recording(path: Path) -> bool:
+    """Whether to give this path to `open_recording`, which explains what is wrong with an archive."""
+    if path.is_dir():
+        files = open_files(path)
+        return any(files.roots(layout.marker) for layout in _LAYOUTS)
+    return path.suffix.lower() in (".zip", ".r3d") and path.is_file()
+
+
+def open_recording(path: Path) -> Recording:
+    with reading(path):
+        files = open_files(path)
+        found = [(layout, root) for layout in _LAYOUTS for root in files.roots(layout.marker)]
+        if not found:
+            kinds = ", ".join(layout.kind for layout in _LAYOUTS)
+            raise InputError(f"it is not a recording in a known layout ({kinds})")
+        layout, root = min(found, key=lambda pair: pair[1].count("/"))
+        if root and len(roots := sorted({root for _, root in found})) > 1:
+            raise InputError(f"it holds several recordings ({', '.join(roots)}): give one of them")
+        return playable(path, layout.kind, layout.up, layout.read(files.under(root)))

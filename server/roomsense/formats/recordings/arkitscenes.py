@@ -1,0 +1,35 @@
+"""ARKitScenes: a trajectory at 10 Hz, and low-resolution assets named by their time."""
+
+import numpy as np
+
+from roomsense.formats.recordings.files import Files
+from roomsense.formats.recordings.playback import Contents, Shot
+from roomsense.formats.recordings.poses import FROM_CV_AXES, axis_angle_pose
+from roomsense.formats.recordings.timeline import Timeline, timed_rows
+from roomsense.frame import Camera
+
+_TOLERANCE = 0.005  # seconds, as in the dataset's own loader
+
+
+def read(files: Files) -> Contents:
+    contents = Contents(files)
+    depths, confidences, images, lenses = (
+        _assets(files, folder)
+        for folder in ("lowres_depth", "confidence", "lowres_wide", "lowres_wide_intrinsics")
+    )
+    for time, row in timed_rows(files.lines("lowres_wide.traj"), 6).items():
+        depth, lens = depths.at(time), lenses.at(time)
+        if depth is None or lens is None:
+            contents.gaps["without depth" if depth is None else "without intrinsics"] += 1
+            continue
+        with contents.tolerating("with an unreadable camera", lens):
+            width, height, fx, fy, cx, cy = map(float, files.read(lens).split())
+            pose = np.linalg.inv(axis_angle_pose(row[3:], row[:3])) @ FROM_CV_AXES
+            camera = Camera(int(width), int(height), fx, fy, cx, cy, pose)
+            contents.add(Shot(time, camera, depth, confidences.at(time), images.at(time)))
+    return contents
+
+
+def _assets(files: Files, folder: str) -> Timeline[str]:
+    names = files.matching(rf"{folder}/[^/]*_(\d+\.\d+)\.\w+")
+    return Timeline({float(time): name for time, name in names.items()}, _TOLERANCE)

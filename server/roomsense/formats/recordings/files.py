@@ -1,0 +1,99 @@
+"""One view of the files in a folder or a zip archive."""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from roomsense.errors import InputError
+from roomsense.formats.guards import reading
+
+MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
+_MAX_DEPTH = 4  # Two wrapping folders, and a layout's own two.
+
+
+@dataclass(frozen=True)
+class Files:
+    path: Path
+    names: frozenset[str]  # relative to `root`, with forward slashes
+    opener: Callable[[str], IO[bytes]]
+    sizer: Callable[[str], int]
+    root: str = ""
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def roots(self, pattern: str) -> set[str]:
+        """The folders, each ending in a slash or empty, that hold a file matching `pattern`."""
+        return set(self.matching(rf"((?:[^/]+/)*?)(?:{pattern})"))
+
+    def matching(self, pattern: str) -> dict[str, str]:
+        """The names that match, by the text of the pattern's first group."""
+        matches = map(re.compile(pattern).fullmatch, sorted(self.names))
+        return {match[1]: match[0] for match in matches if match}
+
+    def under(self, root: str) -> "Files":
+        names = frozenset(name.removeprefix(root) for name in self.names if name.startswith(root))
+        return Files(self.path, names, self.opener, self.sizer, self.root + root)
+
+    def open(self, name: str) -> IO[bytes]:
+        if name not in self:
+            raise InputError(f"{name} is missing")
+        return self.opener(self.root + name)
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            if (size := self.sizer(self.root + name)) > MAX_FILE_BYTES:
+                raise InputError(
+                    f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}", "too_large"
+                )
+            return file.read(size)
+
+    def lines(self, name: str) -> list[str]:
+        """The lines that are neither empty nor comments."""
+        lines = self.read(name).decode("utf-8-sig", "replace").splitlines()
+        return [line for line in lines if line.strip() and not line.startswith("#")]
+
+    def json(self, name: str) -> Any:
+        content = self.read(name)
+        with reading(self.path / self.root / name):
+            return json.loads(content)
+
+
+def open_files(path: Path) -> Files:
+    if path.is_dir():
+        return Files(
+            path,
+            _folder_names(path),
+            lambda name: (path / name).open("rb"),
+            lambda name: (path / name).stat().st_size,
+        )
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise InputError("it is neither a folder nor a complete zip archive") from error
+    # Some Windows tools write backslashes.
+    members = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
+    return Files(
+        path,
+        frozenset(name for name in members if not any(map(_is_litter, name.split("/")))),
+        lambda name: archive.open(members[name]),
+        lambda name: members[name].file_size,
+    )
+
+
+def _folder_names(path: Path) -> frozenset[str]:
+    names: list[str] = []
+    for folder, folders, files in os.walk(path, followlinks=True):
+        parts = Path(folder).relative_to(path).parts
+        folders[:] = [name for name in folders if len(parts) < _MAX_DEPTH and not _is_litter(name)]
+        names += ["/".join((*parts, name)) for name in files if not _is_litter(name)]
+    return frozenset(names)
+
+
+def _is_litter(part: str) -> bool:
+    return part == "__MACOSX" or (part.startswith(".") and part != ".")

@@ -1,0 +1,29 @@
+"""Camera-to-world matrices from the ways that recordings store them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roomsense.arrays import Array
+from roomsense.errors import InputError
+
+# On the right of a pose: from a camera with y down and z ahead to one with y up and -z ahead.
+FROM_CV_AXES = np.diag([1.0, -1, -1, 1])
+
+
+def quaternion_pose(position: ArrayLike, quaternion: ArrayLike) -> Array:
+    """The quaternion is x, y, z, w."""
+    length = np.linalg.norm(np.asarray(quaternion, np.float64))
+    if not abs(length - 1) < 0.02:
+        raise InputError(f"its rotation is not a unit quaternion: {quaternion}")
+    x, y, z, w = np.asarray(quaternion) / length
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    pose = np.eye(4)
+    pose[:3, :3] += 2 * w * cross + 2 * cross @ cross
+    pose[:3, 3] = position
+    return pose
+
+
+def axis_angle_pose(position: ArrayLike, axis_angle: Array) -> Array:
+    angle = np.linalg.norm(axis_angle)
+    half_sine_over_angle = np.sinc(angle / (2 * np.pi)) / 2
+    return quaternion_pose(position, [*axis_angle * half_sine_over_angle, np.cos(angle / 2)])

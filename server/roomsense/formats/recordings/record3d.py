@@ -1,0 +1,54 @@
+"""Record3D: an .r3d archive with LZFSE maps, or the EXR + JPG export."""
+
+import io
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from roomsense.arrays import Array
+from roomsense.formats.recordings.files import Files
+from roomsense.formats.recordings.playback import Contents, Shot
+from roomsense.formats.recordings.poses import quaternion_pose
+from roomsense.frame import Camera
+
+_NO_MOTION = (0, 0, 0, 1, 0, 0, 0)
+
+
+def read(files: Files) -> Contents:
+    packed = bool(files.matching(r"rgbd/(\d+)\.depth"))
+    meta = files.json("metadata.json" if "metadata.json" in files or not packed else "metadata")
+    contents = Contents(files, partial(_decode_lzfse, meta) if packed else _decode_exr)
+    depth, image = ("rgbd/{}.depth", "rgbd/{}.jpg") if packed else ("depth/{}.exr", "rgb/{}.jpg")
+    poses, lenses = meta["poses"], meta.get("perFrameIntrinsicCoeffs") or []
+    times = meta.get("frameTimestamps")
+    for i, pose in enumerate(poses):
+        with contents.tolerating("with an unreadable pose", f"pose {i}"):
+            # K is stored column by column.
+            fx, fy, cx, cy = lenses[i] if i < len(lenses) else [meta["K"][k] for k in (0, 4, 6, 7)]
+            matrix = quaternion_pose(pose[4:], pose[:4])
+            camera = Camera(meta["w"], meta["h"], fx, fy, cx, cy, matrix)
+            time = float(times[i] if times else i / (meta.get("fps") or 60))
+            contents.add(Shot(time, camera, depth.format(i), f"rgbd/{i}.conf", image.format(i)))
+    contents.count_unposed(len(files.matching(depth.format(r"(\d+)"))) - len(poses))
+    if contents.shots and np.allclose(poses[0], _NO_MOTION, atol=1e-6):
+        contents.notes.append(
+            "its poses are relative to the first frame, so up is right only if that was level"
+        )
+    return contents
+
+
+def _decode_lzfse(meta: dict[str, Any], name: str, content: bytes) -> Array:
+    import lzfse
+
+    values = np.frombuffer(lzfse.decompress(content), "u1" if name.endswith(".conf") else "<f4")
+    # Old files do not give the depth's size, but its shape is the image's.
+    width = meta.get("dw") or round(np.sqrt(len(values) * meta["w"] / meta["h"]))
+    return values.reshape(meta.get("dh") or -1, width)
+
+
+def _decode_exr(name: str, content: bytes) -> Array:
+    import OpenEXR
+
+    with OpenEXR.File(io.BytesIO(content), separate_channels=True) as file:
+        return np.array(file.channels()["R"].pixels)

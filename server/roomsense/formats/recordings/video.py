@@ -1,0 +1,53 @@
+"""A recording's video, as small JPEGs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from roomsense.formats.images import encode_jpeg, wire_size
+from roomsense.formats.recordings.files import Files
+from roomsense.formats.recordings.playback import Pictures
+
+
+@dataclass(frozen=True)
+class Video:
+    files: Files
+    name: str
+    size: tuple[int, int]
+    length: int  # the pictures that a decoder gives
+    hidden: int  # those stored before time zero, which it leaves out
+
+    def pictures(self, indices: Sequence[int]) -> Pictures:
+        """A JPEG for each of the rising indices; None where the video has no such picture."""
+        width, height = wire_size(*self.size)
+        with _opened(self.files, self.name) as container:
+            decoded, position, picture = container.decode(video=0), -1, None
+            for index in indices:
+                while position < index:
+                    position, picture = position + 1, next(decoded, None)
+                if picture is None:
+                    yield None
+                else:
+                    small = picture.reformat(width, height, "rgb24", interpolation="AREA")
+                    yield encode_jpeg(np.asarray(small.to_ndarray()))
+
+
+def open_video(files: Files, name: str) -> Video:
+    with _opened(files, name) as container:
+        stream = container.streams.video[0]
+        hidden = [packet.is_discard for packet in container.demux(stream) if packet.size]
+        return Video(
+            files, name, (stream.width, stream.height), hidden.count(False), hidden.count(True)
+        )
+
+
+@contextmanager
+def _opened(files: Files, name: str) -> Iterator[Any]:
+    import av
+
+    # Naming the format keeps a playlist in disguise from opening other files.
+    with files.open(name) as file, av.open(file, "r", format="mp4") as container:
+        yield container
