@@ -11,6 +11,7 @@ from roomsense.errors import InputError
 from roomsense.formats.guards import reading
 
 MAX_WIRE_SIDE = 640
+_MAX_TEXTURE_SIDE = 2048
 
 
 def read_image(path: Path) -> Array:
@@ -21,6 +22,17 @@ def read_image(path: Path) -> Array:
 def decode_image(content: bytes) -> Array:
     with _opened(content) as image:
         return np.asarray(image)
+
+
+def decode_texture(content: bytes) -> Bytes:
+    with _opened(content) as image:
+        return texture_pixels(image)
+
+
+def texture_pixels(image: Image.Image) -> Bytes:
+    """RGB, shrunk: a mesh can have many textures, each far finer than its samples."""
+    image.thumbnail((_MAX_TEXTURE_SIDE, _MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
+    return np.asarray(image.convert("RGB"))
 
 
 def image_size(content: bytes) -> tuple[int, int]:

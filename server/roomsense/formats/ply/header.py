@@ -1,0 +1,57 @@
+"""A PLY file's header."""
+
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple
+
+from roomsense.errors import InputError
+from roomsense.formats.guards import check_count
+from roomsense.formats.records import header_lines
+
+_BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+# fmt: off
+_TYPES = {
+    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
+    "float": "f4", "double": "f8", "int8": "i1", "uint8": "u1", "int16": "i2", "uint16": "u2",
+    "int32": "i4", "uint32": "u4", "int64": "i8", "uint64": "u8", "float32": "f4", "float64": "f8",
+}
+# fmt: on
+
+
+class Property(NamedTuple):
+    name: str
+    kind: str  # a NumPy type
+    length_kind: str | None = None  # only for lists
+
+
+@dataclass(frozen=True)
+class Element:
+    name: str
+    count: int
+    properties: list[Property] = field(default_factory=list)
+
+
+def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
+    """Whether the body is binary, and its elements. Leaves the file at the body."""
+    lines = header_lines(file)
+    if next(lines).lower() != "ply":
+        raise InputError("it does not start with 'ply'")
+    order = ""
+    elements: list[Element] = []
+    while (line := next(lines)) != "end_header":
+        match line.split():
+            case ["format", name, _] if name in _BYTE_ORDERS:
+                order = _BYTE_ORDERS[name]
+            case ["element", name, count] if count.isdecimal():
+                if name == "vertex":
+                    check_count(int(count))
+                elements.append(Element(name, int(count)))
+            case ["property", "list", length, kind, name] if (
+                elements and {length, kind} <= _TYPES.keys()
+            ):
+                listed = Property(name, order + _TYPES[kind], order + _TYPES[length])
+                elements[-1].properties.append(listed)
+            case ["property", kind, name] if elements and kind in _TYPES:
+                elements[-1].properties.append(Property(name, order + _TYPES[kind]))
+            case ["format" | "element" | "property", *_]:
+                raise InputError(f"its header has the invalid line {line[:80]!r}")
+    return bool(order), elements

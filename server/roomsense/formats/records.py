@@ -1,0 +1,61 @@
+"""Files with a text header and then a known number of rows, as PLY and PCD are."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from typing import BinaryIO
+
+import numpy as np
+
+from roomsense.arrays import Array
+from roomsense.errors import InputError
+from roomsense.formats.guards import check_complete
+
+_MAX_HEADER_BYTES = 1 << 20
+_LINES_AT_ONCE = 1 << 16
+
+
+def header_lines(file: BinaryIO) -> Iterator[str]:
+    """The lines that are not empty. The caller stops at the last; running out is an error."""
+    while line := file.readline(max(_MAX_HEADER_BYTES - file.tell(), 0)):
+        if text := line.decode("utf-8-sig", "replace").strip():
+            yield text
+    raise InputError("its header never ends" if file.tell() else "it is empty")
+
+
+def bytes_left(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size - file.tell()
+
+
+def read_records(file: BinaryIO, row_type: np.dtype, count: int, what: str = "points") -> Array:
+    if row_type.itemsize:
+        check_complete(bytes_left(file) // row_type.itemsize, count, what)
+    return np.fromfile(file, row_type, count) if row_type.itemsize else np.empty(0, row_type)
+
+
+def text_records(
+    lines: Iterator[str], row_type: np.dtype, count: int, what: str = "points"
+) -> Array:
+    blocks, done = [np.empty(0, row_type)], 0
+    while block := list(islice(lines, min(_LINES_AT_ONCE, count - done))):
+        # Writers that follow the system's locale leave decimal commas.
+        block = [line.replace(",", ".") for line in block]
+        try:
+            blocks.append(np.loadtxt(block, row_type, ndmin=1))
+        except ValueError as error:
+            bad = next(i for i, line in enumerate(block) if not _fits(line, row_type))
+            raise InputError(
+                f"it is truncated or damaged at row {done + bad + 1:,} of its {count:,} {what}: "
+                f"{block[bad].strip()[:80]!r} does not match the header"
+            ) from error
+        done += len(block)
+    check_complete(done, count, what)
+    return np.concatenate(blocks)
+
+
+def _fits(line: str, row_type: np.dtype) -> bool:
+    try:
+        np.loadtxt([line], row_type)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,61 @@
+"""Point clouds and meshes, as apps and tools export them."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from roomsense.errors import InputError
+from roomsense.formats.guards import reading
+from roomsense.formats.ply import read_ply
+from roomsense.formats.scan import Scan
+from roomsense.formats.scans.glb import read_glb
+from roomsense.formats.scans.las import read_las
+from roomsense.formats.scans.npy import read_npy
+from roomsense.formats.scans.obj import read_obj
+from roomsense.formats.scans.pcd import read_pcd
+from roomsense.formats.scans.text import read_text
+
+_READERS: dict[str, Callable[[Path], Scan]] = {
+    ".ply": read_ply,
+    ".pcd": read_pcd,
+    **dict.fromkeys((".xyz", ".pts", ".csv", ".txt"), read_text),
+    **dict.fromkeys((".las", ".laz"), read_las),
+    ".npy": read_npy,
+    ".obj": read_obj,
+    ".glb": read_glb,
+}
+SUFFIXES = tuple(_READERS)
+
+# The first that matches wins. The LAS reader finds out by itself whether a file is compressed.
+_SIGNATURES = {
+    ".ply": rb"\A\s*ply\s",
+    ".las": rb"\ALASF",
+    ".npy": rb"\A\x93NUMPY",
+    ".glb": rb"\AglTF",
+    ".pcd": rb"^(# \.PCD|FIELDS )",
+    ".obj": rb"^(v[ \t]+[-+.\d]|mtllib )",
+    ".pts": rb"\A\s*\d+[ \t]*\r?$",
+    ".xyz": rb"\A[^\x00-\x08]+\Z",
+}
+
+
+def read_scan(path: Path) -> Scan:
+    """Every point of the file, in order. The suffix gives the format."""
+    with reading(path):
+        if (reader := _READERS.get(path.suffix.lower())) is None:
+            raise InputError(f"a scan's name must end in one of {', '.join(SUFFIXES)}")
+        if not path.stat().st_size:
+            raise InputError("it is empty")
+        scan = reader(path)
+        if not len(scan.points):
+            raise InputError("it holds no points")
+        return scan
+
+
+def sniff_suffix(head: bytes) -> str:
+    """The suffix for a file that starts with these bytes; 4 kB of it are enough."""
+    head = head.removeprefix(b"\xef\xbb\xbf")
+    for suffix, signature in _SIGNATURES.items():
+        if re.search(signature, head, re.MULTILINE):
+            return suffix
+    raise InputError(f"the file is in none of the scan formats ({', '.join(SUFFIXES)})", "bad_file")

@@ -1,0 +1,110 @@
+"""Wavefront OBJ. Mesh libraries split and reorder vertices by material, so it is read here."""
+
+import logging
+from array import array
+from collections import defaultdict
+from functools import cache
+from itertools import pairwise
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from roomsense.arrays import Bytes
+from roomsense.errors import InputError
+from roomsense.formats.columns import color_bytes
+from roomsense.formats.guards import check_count, reading
+from roomsense.formats.mesh import Patch, with_surface
+from roomsense.formats.scan import Scan
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.points, self.colors, self.uv = array("d"), array("f"), array("f")
+        # For each material, the vertex and texture numbers of each triangle's corners.
+        self.corners: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        self.material = ""
+        self.libraries: list[str] = []
+
+    def feed(self, line: str) -> None:
+        match line.partition("#")[0].split():
+            case ["v", x, y, z, *rest]:
+                self.points.extend((float(x), float(y), float(z)))
+                self.colors.extend(map(float, rest[:3] if len(rest) >= 3 else ()))
+            case ["vt", u, *rest]:
+                self.uv.extend((float(u), float(rest[0]) if rest else 0))
+            case ["f", *words] if len(words) >= 3:
+                first, *others = map(self._corner, words)
+                for second, third in pairwise(others):
+                    self.corners[self.material].extend((*first, *second, *third))
+            case ["usemtl", *words]:
+                self.material = " ".join(words)
+            case ["mtllib", *words]:
+                self.libraries.append(" ".join(words))
+            case ["v" | "f", *_]:
+                raise ValueError
+
+    def _corner(self, word: str) -> tuple[int, int]:
+        """Numbers count from 1, or back from the latest; no texture coordinate is -1."""
+        vertex, uv = (int(number or 0) for number in f"{word}/".split("/")[:2])
+        return (
+            vertex + (len(self.points) // 3 if vertex < 0 else -1),
+            uv + (len(self.uv) // 2 if uv < 0 else -1),
+        )
+
+
+def read_obj(path: Path) -> Scan:
+    parser = _Parser()
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                parser.feed(line)
+            except ValueError as error:
+                raise InputError(
+                    f"line {number} is not valid OBJ: {line.strip()[:80]!r}"
+                ) from error
+            check_count(len(parser.points) // 3)
+    points, uv = np.array(parser.points).reshape(-1, 3), np.array(parser.uv).reshape(-1, 2)
+    colored = len(parser.colors) == len(parser.points)
+    colors = color_bytes(np.array(parser.colors).reshape(-1, 3)) if colored else None
+    textures = _textures(path.parent, parser.libraries) if len(uv) else {}
+    patches = []
+    for material, numbers in parser.corners.items():
+        faces, places = np.array(numbers).reshape(-1, 3, 2).transpose(2, 0, 1)
+        mapped = material in textures and places.min() >= 0 and places.max() < len(uv)
+        patches.append(Patch(faces, textures[material], uv[places]) if mapped else Patch(faces))
+    return with_surface(Scan(points, colors), patches)
+
+
+def _textures(folder: Path, libraries: list[str]) -> dict[str, Bytes]:
+    """Each material's diffuse map. The geometry is still of use without them."""
+    from roomsense.formats.images import decode_texture
+
+    textures, material = {}, ""
+    load = cache(lambda name: decode_texture(_inside(folder, name).read_bytes()))
+    try:
+        for library in libraries:
+            with reading(library):
+                lines = _inside(folder, library).read_text("utf-8-sig", "replace").splitlines()
+            for words in map(str.split, lines):
+                if words[:1] == ["newmtl"]:
+                    material = " ".join(words[1:])
+                elif words[:1] == ["map_Kd"] and len(words) > 1:
+                    name = words[-1] if words[1].startswith("-") else " ".join(words[1:])
+                    with reading(name):
+                        textures[material] = load(name)
+    except InputError as error:
+        logging.getLogger("roomsense").warning("the mesh's textures are left out: %s", error)
+        return {}
+    return textures
+
+
+def _inside(folder: Path, name: str) -> Path:
+    # The name is judged before the disk is touched: on Windows it could name another machine.
+    given = PureWindowsPath(name)
+    if not given.anchor and ".." not in given.parts:
+        path = folder.joinpath(*given.parts).resolve()
+        if path.is_relative_to(folder.resolve()):
+            if not path.is_file():
+                raise InputError("it is missing")
+            return path
+    raise InputError("it is outside the mesh's folder")

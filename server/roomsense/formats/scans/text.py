@@ -1,0 +1,104 @@
+"""XYZ, PTS, CSV and TXT: a line for each point."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from roomsense.arrays import Array
+from roomsense.errors import InputError
+from roomsense.formats.columns import AXES, CHANNELS, scan_from_columns, scan_from_unnamed
+from roomsense.formats.guards import check_complete, check_count
+from roomsense.formats.scan import Scan
+from roomsense.formats.scans.dialect import Dialect, find_dialect, split_line
+
+_HEAD_LINES = 500
+_LINES_AT_ONCE = 1 << 15
+_MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+
+
+def read_text(path: Path) -> Scan:
+    is_pts = path.suffix.lower() == ".pts"
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        head = list(islice(file, _HEAD_LINES))
+        dialect = find_dialect(head)
+        # In PTS, each scan starts with its number of points.
+        counts = [int(line) for line in head[: dialect.start] if is_pts and _is_count(line)]
+        check_count(sum(counts))
+        blocks, number, block = [], dialect.start + 1, head[dialect.start :]
+        while block:
+            blocks.append(_table(block, number, dialect, counts if is_pts else None))
+            check_count(sum(map(len, blocks)))
+            number, block = number + len(block), list(islice(file, _LINES_AT_ONCE))
+    table = _joined(blocks, dialect.width)
+    check_complete(len(table), sum(counts))
+    if dialect.names:
+        return scan_from_columns(list(zip(dialect.names, table.T, strict=True)))
+    return scan_from_unnamed(table, intensity_first=is_pts)
+
+
+def _is_count(line: str) -> bool:
+    return line.strip().isdecimal()
+
+
+def _joined(blocks: list[Array], width: int) -> Array:
+    """Empties `blocks` as it goes, so that the table is not in memory twice."""
+    table = np.empty((end := sum(map(len, blocks)), width))
+    while blocks:
+        block = blocks.pop()
+        table[end - len(block) : end] = block
+        end -= len(block)
+    return table
+
+
+def _table(lines: list[str], number: int, dialect: Dialect, counts: list[int] | None) -> Array:
+    """NumPy reads tidy lines ten times faster; the rest are gone through one at a time."""
+    text = "".join(lines)
+    if text.strip() and not (dialect.decimal_comma and (dialect.separator == "," or "." in text)):
+        tidy = text.replace(",", ".").split("\n") if dialect.decimal_comma else lines
+        with suppress(ValueError):
+            table = np.loadtxt(tidy, delimiter=dialect.separator, comments=None, ndmin=2)
+            if table.shape[1] == dialect.width:
+                return table
+    return np.array(list(_rows(lines, number, dialect, counts))).reshape(-1, dialect.width)
+
+
+def _rows(
+    lines: list[str], first_number: int, dialect: Dialect, counts: list[int] | None
+) -> Iterator[list[float]]:
+    names = dialect.names or [*AXES, *[""] * (dialect.width - 3)]
+    needed = max(names.index(axis) for axis in AXES) + 1
+    for number, line in enumerate(lines, first_number):
+        if counts is not None and _is_count(line):
+            counts.append(int(line))
+            continue
+        if not (cells := split_line(line, dialect.separator)):
+            continue
+        if dialect.separator and len(cells) < dialect.width:
+            written = line.count(dialect.separator) + 1
+            # Named columns after the coordinates may be left off, unless they are colours.
+            optional = (
+                dialect.names and len(cells) >= needed and not set(names[written:]) & {*CHANNELS}
+            )
+            cells += [""] * (
+                (dialect.width if optional else min(written, dialect.width)) - len(cells)
+            )
+        if len(cells) != dialect.width:
+            raise InputError(
+                f"line {number} has {len(cells)} values where {dialect.width} are expected: "
+                f"{line.strip()[:80]!r}"
+            )
+        yield [_value(cell, name, number, dialect) for cell, name in zip(cells, names, strict=True)]
+
+
+def _value(cell: str, name: str, number: int, dialect: Dialect) -> float:
+    mark, other = ",." if dialect.decimal_comma else ".,"
+    if other not in cell:
+        with suppress(ValueError):
+            return float(cell.replace(mark, ".").replace("\u2212", "-"))
+    if cell.lower() in _MISSING or name not in (*AXES, *CHANNELS):
+        return np.nan
+    hint = f"; write numbers like 1234{mark}5, as on the other lines" if other in cell else ""
+    raise InputError(f"line {number} has {cell[:40]!r} for {name}, which is not a number{hint}")
