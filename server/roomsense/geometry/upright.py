@@ -13,6 +13,7 @@ _MIN_POINTS = 100
 _MAX_CELLS = 40_000
 _MAX_PATCHES = 15_000
 _NEIGHBOURS = 14
+_PART_SIDE = 20.0  # metres
 
 _MAX_TILT = 8.0  # degrees
 _LEVEL = np.cos(np.radians(12))
@@ -21,8 +22,9 @@ _SLAB = 0.1  # A level surface lies within this many metres of height.
 
 # Scores are rough log odds that a direction is up.
 _MIN_SCORE = -2.0
-_MIN_LEAD = 1.0
-_UPSIDE_DOWN_LEAD = 1.5
+_MIN_LEAD = 0.8
+_UPSIDE_DOWN_LEAD = 1.0
+_RARITY = np.array([[0.4, 0.4], [0, 0.4], [0, 0.4]])  # of files with +x, -x; +y, -y; +z, -z up
 _ASK = "pass --up y or --up z"
 
 
@@ -46,15 +48,19 @@ def find_up(points: Array) -> str:
             "this looks like one view in a camera's own axes, where no axis need be up: "
             f"turn it upright, or if it is level, {_ASK}"
         )
+    if _extents(sample).max() > 2 * _PART_SIDE:  # Patches over all of it would be too coarse.
+        sample = _sample(_middle_part(points, sample))
     patches = _patches(sample - np.median(sample, axis=0))
     scores = np.array([_axis_scores(patches, axis) for axis in range(3)])
-    _, second, best = np.argsort(scores.max(axis=1))
+    by_axis = (scores - _RARITY).max(axis=1)
+    _, second, best = np.argsort(by_axis)
     top, name = scores[best].max(), "xyz"[best]
-    if top < _MIN_SCORE or top - scores[second].max() < _MIN_LEAD:
+    if top < _MIN_SCORE or by_axis[best] - by_axis[second] < _MIN_LEAD:
         raise InputError(f"the scan's shape does not show which way is up: {_ASK}")
     if name == "x":
         raise InputError(f"the scan seems to have x up: turn it, or if that is wrong, {_ASK}")
-    if top - scores[best, 0] > _UPSIDE_DOWN_LEAD:
+    one_storey = _extents(sample)[best] < 4.5  # In a building, floors and ceilings look alike.
+    if top - scores[best, 0] > _UPSIDE_DOWN_LEAD * (1 if one_storey else 2.5):
         raise InputError(
             f"the scan seems to be upside down, with -{name} up: "
             f"turn it, or if that is wrong, {_ASK}"
@@ -87,7 +93,16 @@ def _sample(points: Array) -> Array:
     if len(points) > _SAMPLE:
         points = points[np.unique(np.random.default_rng(0).integers(len(points), size=_SAMPLE))]
     # Sensors write the origin for a missing reading, and some tools a huge number.
-    return points[(np.abs(points) < np.float32(1e12)).all(axis=1) & points.any(axis=1)].astype(float)
+    points = points.astype(np.float64)
+    return points[(np.abs(points) < 1e12).all(axis=1) & points.any(axis=1)]
+
+
+def _middle_part(points: Array, sample: Array) -> Array:
+    centre = sample[np.abs(sample - np.median(sample, axis=0)).sum(axis=1).argmin()]
+    inside = np.ones(len(points), bool)
+    for column, middle in zip(points.T, centre, strict=True):
+        inside &= (column > middle - _PART_SIDE / 2) & (column < middle + _PART_SIDE / 2)
+    return points[inside]
 
 
 def _extents(points: Array) -> Array:
@@ -154,7 +169,8 @@ def _axis_scores(patches: _Patches, axis: int) -> tuple[float, float]:
     # Gravity is known far better than a wall happens to line up with an axis.
     score = -0.4 * max(tilt - 1, 0) + 1.5 * np.log(level.mean() / 0.15)
     # Spaces are wider than they are tall.
-    score += np.clip(np.log((np.delete(extents, axis).min() + 0.01) / (extents[axis] + 0.01)), -1, 1)
+    narrowest = np.delete(extents, axis).min()
+    score += np.clip(np.log((narrowest + 0.01) / (extents[axis] + 0.01)), -1, 1)
     score += _storey_score(heights, level)
     up, down = (_standing_score(sign * heights, level, patches.flat) for sign in (1, -1))
     return score + up, score + down
@@ -174,16 +190,25 @@ def _storey_score(heights: Array, level: Array) -> float:
     low, high = _lowest_surface(heights[level]), -_lowest_surface(-heights[level])
     if ((heights < low - 0.3) | (heights > high + 0.3)).mean() > 0.1:
         return 0.0
-    gaps = [1.2, 1.5, 2.1, 2.3, 2.9, 3.5, 5]
-    return float(np.interp(high - low, gaps, [0, -1.5, -1.5, 1, 1, 0, -0.5]))
+    gaps = [1.2, 1.5, 2.1, 2.35, 2.8, 3.3, 5]
+    score = float(np.interp(high - low, gaps, [0, -1.5, -1.5, 1.5, 1.5, 0, -0.5]))
+    # Both are wide open, where furniture hides much of a wall.
+    smaller = min((level & (np.abs(heights - end) < _SLAB / 2)).mean() for end in (low, high))
+    return score * min(smaller / 0.12, 1) if score > 0 else score
 
 
 def _standing_score(heights: Array, level: Array, flat: Array) -> float:
     """Nothing is under a floor; on it stand tables, and clutter that keeps to the lower half."""
     heights = heights - _lowest_surface(heights[level])
     beneath = min((heights < -0.15).mean() / 0.4, 1)
-    table_like = np.interp(heights[level], [0.6, 0.7, 0.8, 0.85, 0.95, 1.05], [0, 1, 1, 0.5, 0.5, 0])
+    table_like = np.interp(
+        heights[level], [0.66, 0.72, 0.8, 0.85, 0.95, 1.05], [0, 1, 1, 0.8, 0.8, 0]
+    )
     tables = min(np.sqrt(table_like.sum() / len(heights) / 0.03), 1) * (1 - beneath)
     bottom, top = np.percentile(heights, [0.5, 99.5])
     low_clutter = np.sign((bottom + top) / 2 - heights[~flat]).sum() / max((~flat).sum(), 1)
-    return float(2.5 * tables - 2 * beneath + 0.7 * low_clutter)
+    # Out from a wall, faces come at any distance; few are level at ankle or head height.
+    odd = ((heights > 0.12) & (heights < 0.36)) | ((heights > 1.1) & (heights < 2))
+    oddness = min(odd[level].mean() / 0.2, 1)
+    room_sized = min((top - bottom) / 1.5, 1)  # A close-up of a desk has no floor to go by.
+    return float(room_sized * (2.5 * tables - 2 * beneath + 0.7 * low_clutter - 1.5 * oddness))
