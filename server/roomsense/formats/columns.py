@@ -66,6 +66,8 @@ def scan_from_unnamed(table: Array, intensity_first: bool = False) -> Scan:
 def color_bytes(values: Array) -> Bytes | None:
     """N x 3 colours in 0..1, 0..255 or 16 bits as bytes; None if all are the same placeholder."""
     if values.dtype.kind == "f":
+        if np.isnan(values).all(axis=0).any():
+            return None
         values = np.nan_to_num(values, nan=0, posinf=0, neginf=0)
     if not len(values) or all(channel.min() == channel.max() for channel in values.T):
         return None

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from roomsense.arrays import Array, Bytes
 from roomsense.errors import InputError
@@ -62,5 +62,5 @@ def encode_jpeg(pixels: Bytes) -> bytes:
 def _opened(content: bytes) -> Image.Image:
     try:
         return Image.open(io.BytesIO(content), formats=("PNG", "JPEG"))
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError("it is not a PNG or JPEG image") from error

@@ -82,7 +82,7 @@ def _read(path: Path, class_count: int, up: str) -> Example:
         wrong = labels[~unlabelled & ~np.isin(labels, np.arange(class_count))]
         if len(wrong):
             raise InputError(
-                f"it has the label {wrong[0]:g}, but classes.txt names only 0 to {class_count - 1}; "
+                f"it has the label {wrong[0]:g}, but classes.txt names 0 to {class_count - 1}; "
                 f"-1 or {NO_LABEL} marks unlabelled points"
             )
         labels = np.where(unlabelled, np.uint8(NO_LABEL), labels).astype(np.uint8)

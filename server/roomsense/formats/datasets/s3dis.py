@@ -20,6 +20,8 @@ CLASSES = (
 )
 # fmt: on
 
+_STRAY_BYTE = re.compile(rb"[^\t-\r -~]")
+
 
 def s3dis_rooms(folder: Path) -> dict[str, list[Path]]:
     """Each area's annotation folders; empty for another layout."""
@@ -55,6 +57,14 @@ def _label(path: Path) -> int:
 
 def _rows(path: Path) -> Array:
     with reading(path):
-        # A published file of Area 5 has a control byte in place of a digit of a colour.
-        text = re.sub(rb"[^\t-\r -~]", b"", path.read_bytes())
-        return np.loadtxt(text.splitlines(), np.float32, ndmin=2).reshape(-1, 6)
+        content = path.read_bytes()
+        lines = content.splitlines()
+        if _STRAY_BYTE.search(content):
+            lines = [_mended(line) for line in lines]
+        return np.loadtxt(lines, np.float32, ndmin=2).reshape(-1, 6)
+
+
+def _mended(line: bytes) -> bytes:
+    """A few published files have a control byte in place of a space or a digit."""
+    spaced = _STRAY_BYTE.sub(b" ", line)
+    return spaced if len(spaced.split()) == 6 else _STRAY_BYTE.sub(b"", line)

@@ -30,7 +30,7 @@ _LAYOUTS = (
 
 
 def is_recording(path: Path) -> bool:
-    """Whether to give this path to `open_recording`, which explains what is wrong with an archive."""
+    """Whether to give this path to `open_recording`, which explains a bad archive."""
     if path.is_dir():
         files = open_files(path)
         return any(files.roots(layout.marker) for layout in _LAYOUTS)

@@ -14,7 +14,7 @@ def quaternion_pose(position: ArrayLike, quaternion: ArrayLike) -> Array:
     """The quaternion is x, y, z, w."""
     length = np.linalg.norm(np.asarray(quaternion, np.float64))
     if not abs(length - 1) < 0.02:
-        raise InputError(f"its rotation is not a unit quaternion: {quaternion}")
+        raise InputError(f"its rotation is not a unit quaternion: its length is {length:.3g}")
     x, y, z, w = np.asarray(quaternion) / length
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     pose = np.eye(4)

@@ -11,7 +11,9 @@ from roomsense.formats.columns import AXES, standard_name
 
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of spaces; the first wins a tie.
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
-_COMMENT_MARKS = ("#", "//")
+# A spreadsheet's error values, such as #DIV/0!, are cells.
+_COMMENT = re.compile(r"^\s*//|(^|\s)#(?!N/A|[A-Z][A-Z/0]+[!?])")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _ROWS_TO_JUDGE = 50
 
 
@@ -25,21 +27,16 @@ class Dialect:
 
 
 def split_line(line: str, separator: str | None) -> list[str]:
-    """The cells, without the empty ones at the end; none for a comment."""
-    if is_comment(line):
-        return []
-    line = line.partition(" #")[0]
-    cells = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if separator else None
-    )
-    cells = [cell.strip().strip("\"'") for cell in (line.split() if cells is None else cells)]
+    """The cells, without the empty ones at the end, or a comment."""
+    line = _COMMENT.split(line, maxsplit=1)[0]
+    if separator:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    else:
+        cells = line.split()
+    cells = [cell.strip().strip("\"'") for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells
-
-
-def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENT_MARKS)
 
 
 def is_number(cell: str) -> bool:
@@ -60,7 +57,29 @@ def find_dialect(lines: Sequence[str]) -> Dialect:
     names, start = _header(lines, rows, separator, numeric[0], usual_width)
     cells = [cell for row in rows[start:] for cell in row if is_number(cell)]
     commas, points = (sum(mark in cell for cell in cells) for mark in ",.")
+    if commas and not points:
+        _check_not_thousands(rows, start)
     return Dialect(separator, commas > points, start, len(names) if names else usual_width, names)
+
+
+def _check_not_thousands(rows: list[list[str]], start: int) -> None:
+    """Beside 998, the value 1,002 is as likely to be a thousand and two."""
+    marked = [
+        (index, column, cell)
+        for index, row in enumerate(rows[start:], start)
+        for column, cell in enumerate(row)
+        if "," in cell and is_number(cell)
+    ]
+    columns = {column for _, column, _ in marked}
+    beside = (cell for row in rows[start:] for i, cell in enumerate(row) if i in columns)
+    if all(_GROUPED.fullmatch(cell) for *_, cell in marked) and any(
+        cell.lstrip("-").isdecimal() for cell in beside
+    ):
+        index, _, cell = marked[0]
+        raise InputError(
+            f"line {index + 1} has {cell!r}, whose comma may mark decimals or thousands: "
+            "write the numbers without thousands separators"
+        )
 
 
 def _numbers_in(cells: list[str]) -> int:

@@ -59,9 +59,7 @@ def read_obj(path: Path) -> Scan:
             try:
                 parser.feed(line)
             except ValueError as error:
-                raise InputError(
-                    f"line {number} is not valid OBJ: {line.strip()[:80]!r}"
-                ) from error
+                raise InputError(f"line {number} is invalid: {line.strip()[:80]!r}") from error
             check_count(len(parser.points) // 3)
     points, uv = np.array(parser.points).reshape(-1, 3), np.array(parser.uv).reshape(-1, 2)
     colored = len(parser.colors) == len(parser.points)
