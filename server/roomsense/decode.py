@@ -1,21 +1,18 @@
 """From a frame in the caller's coordinates to a cloud in the pipeline's."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
-from PIL.JpegImagePlugin import JpegImageFile
 
 from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.errors import InputError
-from roomsense.frame import TO_Z_UP, Camera, Frame
+from roomsense.frame import MAX_IMAGE_PIXELS, TO_Z_UP, Camera, Frame
 from roomsense.geometry.cloud import Cloud, yaw_rotation
-from roomsense.geometry.projection import move_finite, sample_colors, unproject
+from roomsense.geometry.projection import move_finite, unproject
+from roomsense.geometry.view import View
 from roomsense.geometry.voxels import MAX_REACH
 
-MAX_IMAGE_PIXELS = 4096 * 4096
-_COLOR_SIDE = 192  # JPEGs are decoded no finer than needed for this many pixels on the short side.
+MIN_CONFIDENCE = 127  # ARKit's medium
 _ASPECT_TOLERANCE = 0.02
 
 
@@ -25,6 +22,8 @@ class Readings:
 
     cloud: Cloud
     indices: Indices  # of each point among the frame's points or pixels
+    doubtful: Floats  # kept out of the cloud by their low confidence
+    doubtful_indices: Indices
     origin: Array
     rotation: Array
 
@@ -33,7 +32,7 @@ class Readings:
 
 
 def decode(frame: Frame) -> Readings:
-    """Unproject and colour a frame, leaving out missing readings.
+    """Unproject a frame, leaving out missing readings and setting doubtful ones aside.
 
     The cloud's origin and heading come from the frame, so labels do not depend on the world's.
     """
@@ -49,8 +48,15 @@ def decode(frame: Frame) -> Readings:
         given = _for_kernel(frame.points, np.float32, np.float64)
         points, indices = move_finite(given, origin, rotation)
     _check_reach(points, frame)
-    colors = _colors(frame, points, indices, origin, rotation)
-    return Readings(Cloud(points, colors, frame.camera is not None), indices, origin, rotation)
+    doubtful, doubtful_indices = points[:0], indices[:0]
+    if frame.confidence is not None:
+        is_trusted = frame.confidence.take(indices) >= MIN_CONFIDENCE
+        if is_trusted.any():  # Otherwise doubtful readings are the best that there is.
+            doubtful, doubtful_indices = points.compress(~is_trusted, 0), indices[~is_trusted]
+            points, indices = points.compress(is_trusted, 0), indices[is_trusted]
+    colors, view = _given_colors(frame, indices), _view(frame, origin, rotation)
+    cloud = Cloud(points, colors, frame.camera is not None, view)
+    return Readings(cloud, indices, doubtful, doubtful_indices, origin, rotation)
 
 
 def _for_kernel(array: Array, usual: type, other: type) -> Array:
@@ -91,37 +97,23 @@ def _check_reach(points: Floats, frame: Frame) -> None:
         )
 
 
-def _colors(
-    frame: Frame, points: Floats, indices: Indices, origin: Array, rotation: Array
-) -> Bytes | None:
-    if frame.colors is not None:
-        colors = np.full((len(indices), 4), 255, np.uint8)
-        colors[:, :3] = frame.colors.reshape(-1, 3).take(indices, axis=0)
-        return colors
+def _given_colors(frame: Frame, indices: Indices) -> Bytes | None:
+    if frame.colors is None:
+        return None
+    colors = np.full((len(indices), 4), 255, np.uint8)
+    colors[:, :3] = frame.colors.reshape(-1, 3).take(indices, axis=0)
+    return colors
+
+
+def _view(frame: Frame, origin: Array, rotation: Array) -> View | None:
     camera = frame.image_camera or frame.camera
     if frame.image is None or camera is None:
         return None
-    image = _pixels(frame.image, camera)
-    sx, sy = image.shape[1] / camera.width, image.shape[0] / camera.height
-    from_corner = np.array([[sx, 0, sx / 2], [0, sy, sy / 2], [0, 0, 1]])
-    to_pixels = from_corner @ np.linalg.inv(camera.pose[:3, :3] @ camera.pixel_rays)
-    projection = to_pixels @ np.column_stack([rotation.T, origin - camera.pose[:3, 3]])
-    return sample_colors(points, projection.astype(np.float32), image)
-
-
-def _pixels(image: bytes | Bytes, camera: Camera) -> Bytes:
-    if not isinstance(image, bytes):
-        _check_image_size(image.shape[1], image.shape[0], camera)
-        return _for_kernel(image, np.uint8, np.uint8)
-    try:
-        with JpegImageFile(io.BytesIO(image)) as jpeg:
-            _check_image_size(*jpeg.size, camera)
-            jpeg.draft("RGB", (_COLOR_SIDE, _COLOR_SIDE))
-            return _for_kernel(np.asarray(jpeg.convert("RGB")), np.uint8, np.uint8)
-    except InputError:
-        raise
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"image is not a readable JPEG: {error}", "bad_image") from error
+    to_unit = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]) / [[camera.width], [camera.height], [1]]
+    to_image = to_unit @ np.linalg.inv(camera.pose[:3, :3] @ camera.pixel_rays)
+    view = View(frame.image, to_image @ np.column_stack([rotation.T, origin - camera.pose[:3, 3]]))
+    _check_image_size(*view.size, camera)
+    return view
 
 
 def _check_image_size(width: int, height: int, camera: Camera) -> None:

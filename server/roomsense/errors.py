@@ -15,3 +15,5 @@ class InputError(RoomsenseError, ValueError):
 
 class ModelError(RoomsenseError):
     """A model folder that cannot be loaded or run."""
+
+    code = "model_failed"

@@ -11,6 +11,8 @@ from roomsense.errors import InputError
 # Rotations from a world with each up axis to one with z up.
 TO_Z_UP: dict[str, Array] = {"y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), "z": np.eye(3)}
 
+MAX_IMAGE_PIXELS = 4096 * 4096
+
 _POSE_TOLERANCE = 5e-3  # Passes poses printed with three decimals.
 _MAX_TAN_HALF_VIEW = 12.0  # 85 degrees off the axis
 

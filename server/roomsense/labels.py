@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
+from roomsense.arrays import Array, Bytes, Floats
+from roomsense.errors import InputError
+from roomsense.geometry.jit import kernel
 
 NO_LABEL = 255
 
@@ -72,6 +74,10 @@ class LabelSet:
     def colors(self) -> Bytes:
         return class_colors(self.classes)
 
+    def decide(self, probabilities: Floats) -> tuple[Bytes, Bytes]:
+        """The likeliest class of this set for each row, and its probability from 0 to 255."""
+        return _likeliest(probabilities, np.array(self.group_of, np.uint8), len(self.classes))
+
     def regroup(self, labels: Array) -> Bytes:
         """Labels in the model's own classes as labels in this set."""
         table = np.full(256, NO_LABEL, np.uint8)
@@ -82,9 +88,17 @@ class LabelSet:
 def label_sets(classes: Sequence[str]) -> dict[str, LabelSet]:
     """The sets on offer for a model with these classes, the default first."""
     if tuple(classes) == NYU40:
-        return {name: _merge(name, groups) for name, groups in _NYU40_GROUPS.items()}
+        return {name: merge_nyu40(name, groups) for name, groups in _NYU40_GROUPS.items()}
     name = "nyu13" if tuple(classes) == NYU13 else "own"
     return {name: LabelSet(name, tuple(classes), tuple(range(len(classes))))}
+
+
+def find_label_set(classes: Sequence[str], name: str | None, owner: str) -> LabelSet:
+    sets = label_sets(classes)
+    if name is not None and name not in sets:
+        offered = ", ".join(sets)
+        raise InputError(f"labels {name!r} is not offered by {owner}: use {offered}", "bad_option")
+    return sets[name or next(iter(sets))]
 
 
 def class_colors(classes: Sequence[str]) -> Bytes:
@@ -97,9 +111,25 @@ def class_colors(classes: Sequence[str]) -> Bytes:
     return colors
 
 
-def _merge(name: str, groups: dict[str, tuple[str, ...] | None]) -> LabelSet:
+def merge_nyu40(name: str, groups: dict[str, tuple[str, ...] | None]) -> LabelSet:
     takers = {
         member: index for index, group in enumerate(groups.values()) for member in group or [None]
     }
     group_of = tuple(takers[member if member in takers else None] for member in NYU40)
     return LabelSet(name, tuple(groups), group_of)
+
+
+@kernel
+def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> tuple[Bytes, Bytes]:
+    labels = np.empty(len(probabilities), np.uint8)
+    confidence = np.empty(len(probabilities), np.uint8)
+    sums = np.zeros(groups, np.float32)
+    for i in range(len(probabilities)):
+        for k in range(len(group_of)):
+            sums[group_of[k]] += probabilities[i, k]
+        best, label = np.float32(0), 0
+        for group in range(groups):
+            label = group if sums[group] > best else label
+            best, sums[group] = max(best, sums[group]), 0
+        labels[i], confidence[i] = label, min(best, 1) * 255 + 0.5
+    return labels, confidence

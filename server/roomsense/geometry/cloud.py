@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from roomsense.arrays import Array, Bytes, Floats
+from roomsense.geometry.view import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,7 @@ class Cloud:
     points: Floats
     colors: Bytes | None = None  # N x 4: red, green, blue, and 255 where the colour is known
     has_camera: bool = False
+    view: View | None = None
 
     def __len__(self) -> int:
         return len(self.points)
@@ -24,6 +26,12 @@ class Cloud:
     def take(self, indices: Array) -> "Cloud":
         colors = None if self.colors is None else self.colors.take(indices, axis=0)
         return replace(self, points=self.points.take(indices, axis=0), colors=colors)
+
+    def colored(self) -> "Cloud":
+        """With colours from the image, if it has none. Done after thinning, as it costs by point."""
+        if self.colors is None and self.view is not None:
+            return replace(self, colors=self.view.colors(self.points))
+        return self
 
     def unit_colors(self) -> Floats:
         """N x 4 colours from 0 to 1; all zero where unknown."""

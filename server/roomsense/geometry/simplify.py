@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Floats, Indices, Keys
+from roomsense.arrays import Array, Floats, Indices, Keys
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.voxels import cell_keys, number_cells
+from roomsense.geometry.voxels import MAX_REACH, MIN_CELL, cell_keys, number_cells
 
 
 @dataclass(frozen=True)
@@ -40,3 +40,38 @@ def grid_subset(points: Floats, cell: float) -> Grid:
     """Keep one randomly chosen point of each occupied cell."""
     cell_of, cells = number_cells(cell_keys(points, cell))
     return Grid(cell, _draw_one_a_cell(cell_of, len(cells)), cell_of, cells)
+
+
+def grid_subset_by_ratio(points: Floats, ratio: float) -> Grid:
+    """Search for the cell size that keeps `ratio` of the points, to within 2% where it can."""
+    target = max(ratio * len(points), 1)
+    too_fine, too_coarse, cell, power = MIN_CELL, 4 * MAX_REACH, 0.04, 1.7
+    tried: list[Grid] = []
+    for _ in range(12):
+        tried.append(grid_subset(points, cell))
+        count = max(len(tried[-1].kept), 1)
+        if abs(count - target) <= 0.02 * target or (cell == MIN_CELL and count < target):
+            break
+        too_fine, too_coarse = (cell, too_coarse) if count > target else (too_fine, cell)
+        if len(tried) > 1 and (before := tried[-2]).cell != cell:
+            # The count falls as a power of the cell: 2 on dense surfaces, less on sparse ones.
+            power = np.clip(np.log(len(before.kept) / count) / np.log(cell / before.cell), 0.1, 3)
+        cell = max(float(cell * (count / target) ** (1 / power)), MIN_CELL)
+        if not too_fine <= cell < too_coarse:
+            cell = (too_fine * too_coarse) ** 0.5
+    return min(tried, key=lambda grid: abs(len(grid.kept) - target))
+
+
+@kernel
+def lottery_numbers(count: int) -> Array:
+    numbers = np.empty(count, np.uint32)
+    for i in range(count):
+        numbers[i] = lottery(i)
+    return numbers
+
+
+def random_subset(count: int, probability: float) -> Indices:
+    """Keep each point independently, and at least one."""
+    numbers = lottery_numbers(count)
+    limit = max(int(probability * (2**32 - 1)), numbers.min(initial=2**32 - 1))
+    return np.flatnonzero(numbers <= limit).astype(np.int32)

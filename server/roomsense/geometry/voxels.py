@@ -117,14 +117,3 @@ def build_levels(cells: Keys, count: int) -> list[Level]:
     else:
         neighbours = _neighbours_by_hash(cells)
     return [Level(neighbours, slots, children[:-8].reshape(-1, 8)), *coarser]
-
-
-@kernel
-def cell_means(values: Floats, cell_of: Indices, count: int) -> Floats:
-    sums = np.zeros((count, values.shape[1]), np.float64)
-    members = np.zeros((count, 1), np.float64)
-    for i, cell in enumerate(cell_of):
-        members[cell, 0] += 1
-        for k in range(values.shape[1]):
-            sums[cell, k] += values[i, k]
-    return (sums / members).astype(np.float32)

@@ -7,18 +7,13 @@ import numpy as np
 from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.cloud import Cloud
 from roomsense.geometry.jit import kernel
+from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.surface import FLATNESS_COLUMN, find_floor, local_shape
-from roomsense.geometry.voxels import (
-    Level,
-    build_levels,
-    cell_keys,
-    cell_means,
-    in_cells,
-    number_cells,
-)
+from roomsense.geometry.voxels import Level, build_levels, in_cells
 
 LEVELS = 5
 FEATURES = 28
+FINEST_CELL = 0.04  # Training sees no finer one.
 
 _USUAL_CAMERA_HEIGHT = 1.4
 _MIN_CAMERA_HEIGHT = 0.9  # A level surface nearer than this below the camera may be a table.
@@ -27,18 +22,23 @@ _MIN_CAMERA_HEIGHT = 0.9  # A level surface nearer than this below the camera ma
 @dataclass(frozen=True, eq=False)
 class Voxels:
     features: Floats
-    centres: Floats  # the mean point of each voxel
+    points: Floats
     voxel_of: Indices  # per point of the cloud
     levels: list[Level]
+    ground: float  # the floor's height, found or guessed
+
+    def to_points(self, rows: Floats) -> Floats:
+        """One row a voxel as one row a point."""
+        return rows if len(rows) == len(self.voxel_of) else rows.take(self.voxel_of, axis=0)
 
 
 def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> Voxels:
-    voxel_of, cells = number_cells(cell_keys(cloud.points, cell))
+    """One point a cell, and what the network is told about each."""
+    grid = grid_subset(cloud.points, cell)
+    if len(grid.kept) < len(cloud):
+        cloud = cloud.take(grid.kept)
     points, colors = cloud.points, cloud.unit_colors()
-    if len(cells) < len(cloud):
-        points = cell_means(points, voxel_of, len(cells))
-        colors = cell_means(colors, voxel_of, len(cells))
-    levels = build_levels(cells, LEVELS)
+    levels = build_levels(grid.cells, LEVELS)
     shape = local_shape(points, levels[0].neighbours, cell)
 
     heights = points[:, 2]
@@ -46,7 +46,7 @@ def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> Voxels:
     floor = find_floor(heights, shape[:, FLATNESS_COLUMN], cell, highest) if seek_floor else None
     ground = _guess_ground(heights, cloud.has_camera) if floor is None else floor
     features = _features(points, colors, shape, cell, ground, floor is not None, cloud.has_camera)
-    return Voxels(features, points, voxel_of, levels)
+    return Voxels(features, points, grid.cell_of, levels, ground)
 
 
 def index_tables(levels: list[Level]) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """One example as one randomly altered training sample."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,15 @@ from numpy.random import Generator
 
 from roomsense.arrays import Array, Bytes, Indices
 from roomsense.decode import decode
-from roomsense.formats.dataset import Example
+from roomsense.formats.dataset import Dataset, Example
 from roomsense.geometry.cloud import Cloud, yaw_rotation
 from roomsense.geometry.simplify import grid_subset
-from roomsense.labels import NO_LABEL
+from roomsense.labels import NO_LABEL, NYU40
 from roomsense.segmenters.sparse_inputs import Voxels, voxelize
+from roomsense.training.generated import generated_example
 from roomsense.training.sensors import degrade
 
+_GENERATED_SHARE = 0.12
 _MAX_VOXELS = 16_000
 _SCORED_POINTS = 1200
 _CELL_RANGES, _CELL_ODDS = ((0.04, 0.065), (0.065, 0.1), (0.1, 0.16)), (0.52, 0.33, 0.15)
@@ -22,8 +25,21 @@ _CELL_RANGES, _CELL_ODDS = ((0.04, 0.065), (0.065, 0.1), (0.1, 0.16)), (0.52, 0.
 @dataclass(frozen=True, eq=False)
 class Sample:
     voxels: Voxels
+    cell: float
     scored: Indices  # the voxels that the loss looks at; they may repeat
     labels: Bytes
+
+
+def augmented_samples(data: Dataset, rng: Generator) -> Iterator[Sample]:
+    """Shuffled passes over the data, without end."""
+    while True:
+        for index in rng.permutation(len(data)):
+            if sample := make_sample(data.readers[index](), rng):
+                yield sample
+            # Generated rooms are labelled in NYU40, and their flat colours teach little.
+            generate = data.classes == NYU40 and rng.random() < _GENERATED_SHARE
+            if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.6)):
+                yield sample
 
 
 def make_sample(example: Example, rng: Generator, colorless: float = 0.3) -> Sample | None:
@@ -31,7 +47,7 @@ def make_sample(example: Example, rng: Generator, colorless: float = 0.3) -> Sam
     if example.frame.depth is not None and rng.random() < 0.25:
         example = degrade(example, rng, rng.random())
     readings = decode(example.frame)
-    cloud, labels = readings.cloud, example.labels.ravel()[readings.indices]
+    cloud, labels = readings.cloud.colored(), example.labels.ravel()[readings.indices]
     if not len(cloud):
         return None
     cell = rng.uniform(*_CELL_RANGES[rng.choice(3, p=_CELL_ODDS)])
@@ -52,7 +68,7 @@ def make_sample(example: Example, rng: Generator, colorless: float = 0.3) -> Sam
     kept = cloud.take(grid.kept)
     colors = None if rng.random() < colorless else _recolor(kept, rng)
     voxels = voxelize(Cloud(kept.points, colors, kept.has_camera), cell, rng.random() > 0.1)
-    return Sample(voxels, grid.cell_of[scored], labels[scored])
+    return Sample(voxels, cell, grid.cell_of[scored], labels[scored])
 
 
 def _crop(cloud: Cloud, rng: Generator) -> Array:

@@ -37,9 +37,8 @@ def _whole_room(room: Room, rng: Generator) -> Example:
         camera = phone_camera(_standpoint(room, rng), view * 2.4, pitch, (112, 112), focal=0.42)
         example = render(room, camera)
         readings = decode(example.frame)
-        assert readings.cloud.colors is not None
         points.append(readings.world_points())
-        colors.append(readings.cloud.colors[:, :3])
+        colors.append(np.asarray(example.frame.image).reshape(-1, 3)[readings.indices])
         labels.append(example.labels.ravel()[readings.indices])
     frame = Frame(points=np.concatenate(points), colors=np.concatenate(colors), up="z")
     return Example(frame, np.concatenate(labels))

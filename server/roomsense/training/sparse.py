@@ -1,5 +1,7 @@
 """Train the sparse network on a CPU."""
 
+import math
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,15 +17,19 @@ from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset
 from roomsense.labels import NO_LABEL, NYU40, label_sets
 from roomsense.segmenters.sparse_inputs import LEVELS, index_tables
-from roomsense.training.augment import Sample, make_sample
-from roomsense.training.generated import generated_example
+from roomsense.training.augment import Sample, augmented_samples
+from roomsense.training.balance import class_counts
+from roomsense.segmenters.manifest import SparseManifest, read_manifest, write_manifest
+from roomsense.segmenters.models import model_folder
+from roomsense.threads import cores
+from roomsense.training.export import export_onnx, load_weights
 from roomsense.training.muon import Muon
 from roomsense.training.network import SparseUNet
 
 _BATCH = 4
+_EPOCHS, _LEAST_STEPS = 120, 1000
 _LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.1
-_GENERATED_SHARE = 0.12
 _CHECKPOINT_STEPS = 200
 
 
@@ -33,6 +39,30 @@ class Batch:
     tables: dict[str, Tensor]
     scored: Tensor
     labels: Tensor
+
+
+def train_sparse(
+    data: Dataset, folder: Path, epochs: float | None, init: str | None, seed: int
+) -> None:
+    torch.set_num_threads(cores())
+    torch.manual_seed(seed)
+    network = SparseUNet(len(data.classes))
+    if init is not None:
+        start = read_manifest(model_folder(init))
+        if not isinstance(start, SparseManifest):
+            raise InputError(f"--init needs a sparse model; {init} is of kind {start.kind!r}")
+        load_weights(network, model_folder(init) / start.file, start.classes == data.classes)
+    if epochs is None:
+        epochs = max(_EPOCHS, _LEAST_STEPS * _BATCH / len(data))
+    steps = math.ceil(epochs * len(data) / _BATCH)
+    notes = {"examples": len(data), "steps": steps, "init": init and Path(init).name, "seed": seed}
+    # Only the same recipe may take up a checkpoint.
+    checkpoint = folder / f"checkpoint-{zlib.crc32(repr((notes, data.classes)).encode()):08x}.pt"
+    fit(network, data, steps, seed, checkpoint)
+    manifest = SparseManifest(classes=data.classes, cell=0.05, coarsest_cell=0.16, notes=notes)
+    export_onnx(network, folder / manifest.file)
+    write_manifest(folder, manifest)
+    checkpoint.unlink(missing_ok=True)
 
 
 def fit(network: SparseUNet, data: Dataset, steps: int, seed: int, checkpoint: Path) -> None:
@@ -51,7 +81,7 @@ def fit(network: SparseUNet, data: Dataset, steps: int, seed: int, checkpoint: P
             part.load_state_dict(state)
 
     loss_of = _Loss(data)
-    samples = _samples(data, np.random.default_rng([seed, done]))
+    samples = augmented_samples(data, np.random.default_rng([seed, done]))
     progress = tqdm(range(done, steps), "training", total=steps, initial=done, mininterval=2)
     network.train()
     losses = []
@@ -102,27 +132,11 @@ def collate(samples: Sequence[Sample]) -> Batch:
     )
 
 
-def _samples(data: Dataset, rng: Generator) -> Iterator[Sample]:
-    while True:
-        for index in rng.permutation(len(data)):
-            if sample := make_sample(data.readers[index](), rng):
-                yield sample
-            # Generated rooms are labelled in NYU40, and their flat colours teach little.
-            generate = data.classes == NYU40 and rng.random() < _GENERATED_SHARE
-            if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.6)):
-                yield sample
-
-
 class _Loss:
     """Cross-entropy that favours rare classes; for NYU40, on the 13 merged classes as well."""
 
     def __init__(self, data: Dataset) -> None:
-        counts = sum(
-            np.bincount(e.labels.ravel(), minlength=NO_LABEL + 1) for e in data.spread(400)
-        )
-        counts = torch.tensor(np.asarray(counts)[: len(data.classes)], dtype=torch.float32)
-        if not counts.any():
-            raise InputError("the training data has no labelled points")
+        counts = torch.tensor(class_counts(data), dtype=torch.float32)
         sets = label_sets(data.classes)
         groupings = [sets[n] for n in ("nyu40", "nyu13")] if len(sets) > 1 else list(sets.values())
         self.terms = []

@@ -82,9 +82,9 @@ class SpconvPeer:
         self.body, self.classify = _Stage(network.body), network.classify
 
     @staticmethod
-    def coordinates(centres: Floats, cell: float) -> Tensor:
+    def coordinates(points: Floats, cell: float) -> Tensor:
         """Batch number and cell of each voxel, shifted by whole cells of the coarsest level."""
-        cells = np.floor(centres * np.float32(1 / cell) + np.float32(0.5)).astype(np.int32)
+        cells = np.floor(points * np.float32(1 / cell) + np.float32(0.5)).astype(np.int32)
         return torch.from_numpy(np.pad(cells - cells.min(axis=0) // 16 * 16, ((0, 0), (1, 0))))
 
     @torch.no_grad()

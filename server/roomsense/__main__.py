@@ -1,0 +1,3 @@
+from roomsense.cli.main import main
+
+main()

@@ -1,0 +1,86 @@
+"""The budget controller: the finest setting whose predicted time fits."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from roomsense.segmenters.base import Segmenter
+from roomsense.slimmer import Slimmer
+
+_STEP = 0.8  # Each setting keeps this share of the points of the one before.
+_HISTORY = 60
+_HEADROOM = 0.9  # A finer setting must fit in this share of the budget ...
+_PATIENCE = 10  # ... for this many frames running. The gap is what prevents oscillation.
+_OPTIMISM = 0.5  # Until it is measured, the machine is taken to be twice as fast as the reference.
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    segmenter: Segmenter
+    slimmer: Slimmer
+    share: float = 1.0  # of the points that the finest setting keeps
+
+
+def ladder(segmenters: Sequence[Segmenter], slimmer: Slimmer, coarsest_cell: float) -> list[Setting]:
+    """Each segmenter from the best down, then the last on ever fewer points."""
+    settings = [Setting(each, slimmer.with_default_cell(each.cell)) for each in segmenters]
+    last = settings[-1]
+    least_share = ((last.slimmer.cell or last.segmenter.cell) / coarsest_cell) ** 2
+    share = _STEP
+    while share >= least_share and last.slimmer.simplify != "none":
+        settings.append(Setting(last.segmenter, last.slimmer.thinner(share), share))
+        share *= _STEP
+    return settings
+
+
+class BudgetController:
+    """Predicts a frame's time by replaying it under the conditions of each recent frame.
+
+    A frame's conditions are the time spent outside the segmenter, waiting included, and how much
+    slower the segmenter ran than its reference cost. The prediction is the second worst replay,
+    so one stall is forgiven and two are not.
+    """
+
+    def __init__(self, budget_ms: float, settings: Sequence[Setting]) -> None:
+        self.budget_ms, self._settings = budget_ms, settings
+        self._step = self._frames_with_room = 0
+        self._conditions = deque([(0.0, _OPTIMISM)] * 2, maxlen=_HISTORY)
+
+    def propose(self, has_image: bool) -> Setting:
+        """The setting to simplify the next frame with."""
+        return self._settings[max(self._step, self._finest(has_image))]
+
+    def revise(self, proposed: Setting, kept: int, has_image: bool) -> Setting:
+        """The setting to use, now that the proposed one is known to keep this many points."""
+        if not self.budget_ms:
+            return proposed
+        step, finest = self._settings.index(proposed), self._finest(has_image)
+        overhead, slowness = np.array(self._conditions).T
+        costs = [s.segmenter.cost(kept * s.share / proposed.share) for s in self._settings]
+        predicted = np.sort(overhead + np.outer(costs, slowness))[:, -2]
+
+        def first_within(limit: float, start: int) -> int:
+            fitting = (i for i in range(start, len(costs)) if predicted[i] <= limit)
+            return next(fitting, len(costs) - 1)
+
+        roomy = first_within(_HEADROOM * self.budget_ms, finest)
+        if roomy < step:
+            self._frames_with_room += 1
+        elif step > finest or finest == 0:  # Frames without an image say nothing about those with.
+            self._frames_with_room = 0
+        if (fitting := first_within(self.budget_ms, step)) > step:
+            step = self._step = fitting
+        elif self._frames_with_room >= _PATIENCE and roomy < step:
+            # Half way, as costs far from the measured setting are the least certain.
+            step = self._step = (roomy + step) // 2
+            self._frames_with_room = 0
+        return self._settings[step]
+
+    def record(self, used: Setting, kept: int, segment_ms: float, total_ms: float) -> None:
+        self._conditions.append((total_ms - segment_ms, segment_ms / used.segmenter.cost(kept)))
+
+    def _finest(self, has_image: bool) -> int:
+        usable = (has_image or not setting.segmenter.needs_image for setting in self._settings)
+        return next(step for step, is_usable in enumerate(usable) if is_usable)

@@ -1,0 +1,30 @@
+"""The `roomsense` command."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from roomsense.errors import RoomsenseError
+
+_COMMANDS = ("serve", "demo", "replay", "segment", "train", "evaluate", "tune", "bench")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("roomsense", description="Live indoor labels for AR depth.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        module = import_module(f"roomsense.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("roomsense").setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except (RoomsenseError, OSError) as error:
+        sys.exit(f"roomsense: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,57 @@
+"""Train a model on labelled data."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from roomsense.cli.options import add_data, add_labels, number
+from roomsense.errors import InputError, RoomsenseError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    gsip = kinds.add_parser("gsip", help="GSIP features and XGBoost; the defaults are the paper's")
+    sparse = kinds.add_parser("sparse", help="the sparse U-Net; needs the `train` extra")
+    for kind in gsip, sparse:
+        add_data(kind, "train")
+        kind.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
+        kind.add_argument("--force", action="store_true", help="replace the model in FOLDER")
+        kind.add_argument("--seed", type=number(int, 0), default=0)
+
+    add_labels(gsip)
+    gsip.add_argument("--rounds", type=number(int, 1), default=128, help="default: 128")
+    gsip.add_argument("--cell", type=number(float, 0.005, 0.5), default=0.04, help="default: 0.04 m")
+    gsip.add_argument("--bits", type=int, choices=(16, 32), default=32, help="of each feature")
+    gsip.add_argument("--rows", type=number(int, 1), default=300_000, help="most points to learn from")
+    gsip.add_argument(
+        "--attributes",
+        choices=("paper", "phone"),
+        default="paper",
+        help="phone: for single frames, with or without colour, at any cell size",
+    )
+
+    sparse.add_argument("--epochs", type=number(float, 0), help="default: 120, and 1,000 steps or more")
+    sparse.add_argument("--init", metavar="MODEL", help="start from `sparse` or from a folder")
+
+
+def run(args: Namespace) -> None:
+    from roomsense.formats.datasets import open_dataset
+    from roomsense.segmenters.manifest import MANIFEST
+
+    if (args.output / MANIFEST).exists() and not args.force:
+        raise InputError(f"{args.output} already holds a model: pass --force to replace it")
+    data = open_dataset(args.data, args.split, "train")
+    if len(data.classes) < 2:
+        raise InputError(f"{args.data} has one class; training needs two or more")
+    args.output.mkdir(parents=True, exist_ok=True)
+    if args.kind == "gsip":
+        from roomsense.training.gsip import GsipSettings, train_gsip
+
+        settings = GsipSettings(args.rounds, args.attributes, args.cell, args.bits, args.rows, args.seed)
+        train_gsip(data, args.output, args.labels, settings)
+    else:
+        try:
+            from roomsense.training.sparse import train_sparse
+        except ModuleNotFoundError as error:
+            raise RoomsenseError(f'{error}: install the train extra, pip install ".[train]"') from error
+        train_sparse(data, args.output, args.epochs, args.init, args.seed)
+    print(f"Wrote {args.output}. Use it with --model {args.output}")

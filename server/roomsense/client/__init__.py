@@ -1,0 +1,1 @@
+"""The Python client, and replay of recordings through it."""

@@ -1,0 +1,97 @@
+"""Accuracy over every labelled input point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from roomsense.arrays import Array, Bytes
+from roomsense.errors import InputError
+from roomsense.labels import NO_LABEL, NYU40, LabelSet, find_label_set, label_sets, merge_nyu40
+from roomsense.segmenters.models import Model
+
+# The classes that S3DIS and NYU40 have in common, and the S3DIS classes that each takes.
+_SHARED = {
+    "ceiling": ("ceiling",),
+    "floor": ("floor", "floor mat"),
+    "wall": ("wall", "door", "whiteboard"),
+    "window": ("window", "blinds", "curtain"),
+    "table": ("table", "desk"),
+    "chair": ("chair",),
+    "other": None,
+}
+_S3DIS_AS_SHARED = {
+    **{name: name for name in ("ceiling", "floor", "wall", "window", "table", "chair")},
+    **dict.fromkeys(("door", "column", "board"), "wall"),
+    **dict.fromkeys(("sofa", "bookcase", "clutter"), "other"),
+    "beam": None,
+}
+_CONFIDENCE_BINS = 15
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The classes to score in, as reached from the model's and from the data's."""
+
+    predicted: LabelSet
+    truth: LabelSet
+
+
+def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None) -> Scoring:
+    predicted = find_label_set(model.classes, labels, f"the model {model.name!r}")
+    for truth in label_sets(data_classes).values():
+        if truth.classes == predicted.classes:
+            return Scoring(predicted, truth)
+    names: Sequence[str | None] = [name.lower() for name in data_classes]
+    if model.classes == NYU40 and labels is None:
+        if set(names) == _S3DIS_AS_SHARED.keys():
+            predicted = merge_nyu40("shared with S3DIS", _SHARED)
+            names = [_S3DIS_AS_SHARED[name.lower()] for name in data_classes]
+        elif not set(names) <= set(predicted.classes):
+            predicted = label_sets(NYU40)["nyu40"]
+    index_of = {name.lower(): index for index, name in enumerate(predicted.classes)}
+    if unknown := [name for name in names if name is not None and name not in index_of]:
+        raise InputError(
+            f"the data has classes that {model.name!r} does not give: {', '.join(unknown)}. "
+            "Train a model on this data, or choose other --labels"
+        )
+    group_of = tuple(NO_LABEL if name is None else index_of[name] for name in names)
+    return Scoring(predicted, LabelSet(predicted.name, predicted.classes, group_of))
+
+
+class Tally:
+    """A labelled point that got no label counts as wrong."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = classes
+        self._confusion = np.zeros((len(classes), 256), np.int64)
+        self._by_confidence = np.zeros((256, 2), np.int64)
+
+    def add(self, truth: Bytes, labels: Bytes, confidence: Bytes) -> None:
+        scored = truth != NO_LABEL
+        truth, labels, confidence = truth[scored], labels[scored], confidence[scored]
+        self._confusion += _cross(truth, labels, self._confusion.shape)
+        self._by_confidence += _cross(confidence, truth == labels, self._by_confidence.shape)
+
+    def summary(self) -> dict[str, Any]:
+        """Percentages, but for `calibration_error`. mIoU is over the classes in the truth."""
+        true, right = self._confusion.sum(axis=1), np.diagonal(self._confusion)
+        if not true.any():
+            raise InputError("the data has no labelled points")
+        union = true + self._confusion.sum(axis=0)[: len(true)] - right
+        iou = 100 * right / np.maximum(union, 1)
+        gaps = self._by_confidence[:, 1] - self._by_confidence.sum(axis=1) * np.arange(256) / 255
+        binned = np.bincount(np.arange(256) * _CONFIDENCE_BINS // 256, gaps)
+        return {
+            "miou": float(iou[true > 0].mean()),
+            "accuracy": float(100 * right.sum() / true.sum()),
+            "calibration_error": float(np.abs(binned).sum() / true.sum()),
+            "points": int(true.sum()),
+            "iou": {name: float(iou[i]) if true[i] else None for i, name in enumerate(self._classes)},
+        }
+
+
+def _cross(rows: Array, columns: Array, shape: tuple[int, ...]) -> Array:
+    cells = rows.astype(np.intp) * shape[1] + columns
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)

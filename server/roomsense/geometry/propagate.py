@@ -1,0 +1,129 @@
+"""Carry labels from the kept points to all the others."""
+
+import numpy as np
+from pykdtree.kdtree import KDTree
+
+from roomsense.arrays import Array, Bytes, Floats, Indices
+from roomsense.geometry.jit import inlined, kernel
+from roomsense.geometry.simplify import Grid, lottery
+from roomsense.geometry.voxels import build_levels, in_cells
+from roomsense.threads import in_parallel, openmp_threads, threads_now
+
+_QUERIES_A_THREAD = 15_000
+_VOTES_AT_ONCE = 1 << 22
+
+
+def nearest_in_tree(kept: Floats, queries: Floats, k: int = 1) -> Array:
+    """Each query's `k` nearest kept points, nearest first."""
+    with openmp_threads(threads_now() if len(queries) * k > 2 * _QUERIES_A_THREAD else 1):
+        return KDTree(kept).query(queries, k=k, sqr_dists=True)[1].reshape(len(queries), k)
+
+
+def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
+    """For each of the points that made `grid`, the cell whose kept point is nearest. Exact."""
+    fine, coarse, *_ = build_levels(grid.cells, 4)
+    kept = points.take(grid.kept, axis=0)
+    counts = _pack_present(fine.neighbours)
+    nearest = np.empty(len(points), np.int32)
+
+    def search(start: int, stop: int) -> None:
+        own, cell_of, found = points[start:stop], grid.cell_of[start:stop], nearest[start:stop]
+        unsure = _search_adjacent(own, cell_of, kept, fine.neighbours, counts, grid.cell, found)
+        _search_wider(own, cell_of, kept, fine.slots, fine.children, coarse.neighbours, unsure, found)
+
+    in_parallel(search, len(points), _QUERIES_A_THREAD)
+    return nearest
+
+
+def vote(kept: Floats, labels: Bytes, queries: Floats, k: int) -> Indices:
+    """For each query, the nearest of its `k` nearest kept points that has their majority label."""
+    k = min(k, len(kept))
+    step = max(_VOTES_AT_ONCE // k, 4 * len(kept))
+    parts = np.split(queries, range(step, len(queries), step))
+    return np.concatenate([_majority(nearest_in_tree(kept, part, k), labels) for part in parts])
+
+
+@inlined
+def _ranked(dx: np.float32, dy: np.float32, dz: np.float32, index: np.uint32) -> np.uint64:
+    """Squared distance and index in one integer, so that finding the nearest is a branchless min."""
+    bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32)
+    return np.uint64(bits) << np.uint64(32) | np.uint64(index)
+
+
+@kernel
+def _pack_present(neighbours: Indices) -> Bytes:
+    """Move each row's occupied cells to its front, in place, and count them."""
+    counts = np.empty(len(neighbours), np.uint8)
+    for cell in range(len(neighbours)):
+        count = np.uint64(0)
+        for k in range(27):
+            neighbour = neighbours[cell, count] = neighbours[cell, k]
+            count += np.uint64(neighbour < len(neighbours))
+        counts[cell] = count
+    return counts
+
+
+@kernel
+def _search_adjacent(
+    points: Floats, cell_of: Indices, kept: Floats, neighbours: Indices, counts: Bytes,
+    size: float, nearest: Indices,
+) -> Indices:  # fmt: skip
+    """Search the 27 cells around each point. Returns those that may have a nearer one outside."""
+    unsure, unsure_count = np.empty(len(points), np.int32), 0
+    always_sure = np.float32((0.9 * size) ** 2)
+    for i in range(len(points)):
+        cell, x, y, z = np.uint32(cell_of[i]), points[i, 0], points[i, 1], points[i, 2]
+        if x == kept[cell, 0] and y == kept[cell, 1] and z == kept[cell, 2]:
+            nearest[i] = cell
+            continue
+        best = np.uint64(0xFFFFFFFFFFFFFFFF)
+        for k in range(counts[cell]):
+            j = np.uint32(neighbours[cell, k])
+            best = min(best, _ranked(kept[j, 0] - x, kept[j, 1] - y, kept[j, 2] - z, j))
+        nearest[i] = np.uint32(best)
+        squared = np.uint32(best >> np.uint64(32)).view(np.float32)
+        if squared > always_sure:
+            reach = 1.5
+            for axis in range(3):
+                position = in_cells(points[i, axis], 1 / size)
+                rounding = 3e-7 * abs(position)
+                reach = min(reach, 1.5 - abs(position - np.floor(position) - 0.5) - rounding)
+            unsure[unsure_count] = i
+            unsure_count += squared > (reach * size) ** 2
+    return unsure[:unsure_count]
+
+
+@kernel
+def _search_wider(
+    points: Floats, cell_of: Indices, kept: Floats, slots: Indices, children: Indices,
+    coarse_neighbours: Indices, unsure: Indices, nearest: Indices,
+) -> None:  # fmt: skip
+    """Search two cells in every direction. A point's own cell has one within 1.74, so this is all."""
+    for i in unsure:
+        x, y, z, own = points[i, 0], points[i, 1], points[i, 2], cell_of[i]
+        best = np.uint64(0xFFFFFFFFFFFFFFFF)
+        for k in range(27):
+            parent = coarse_neighbours[slots[own] >> 3, k]
+            if parent < len(children):
+                for octant in range(8):
+                    child = children[parent, octant]
+                    j = np.uint32(child if child < len(kept) else own)
+                    best = min(best, _ranked(kept[j, 0] - x, kept[j, 1] - y, kept[j, 2] - z, j))
+        nearest[i] = np.uint32(best)
+
+
+@kernel
+def _majority(neighbours: Array, labels: Bytes) -> Indices:
+    winners, votes = np.empty(len(neighbours), np.int32), np.zeros(256, np.uint64)
+    for i in range(len(neighbours)):
+        for j in neighbours[i]:
+            votes[labels[j]] += np.uint64(1)
+        best = np.uint64(0)
+        for j in neighbours[i]:
+            # The low bits break ties between labels at random.
+            score = votes[labels[j]] << np.uint64(32) | lottery(256 * i + labels[j])
+            if score > best:
+                best, winners[i] = score, j
+        for j in neighbours[i]:
+            votes[labels[j]] = 0
+    return winners

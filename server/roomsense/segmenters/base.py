@@ -1,0 +1,36 @@
+"""All that the pipeline knows about a segmenter."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from roomsense.arrays import Floats
+from roomsense.errors import InputError
+from roomsense.geometry.cloud import Cloud
+
+
+class Segmenter(ABC):
+    """Safe to call from several threads at once."""
+
+    needs_image = False
+    # Rough times on the reference machine. The budget controller measures the true scale.
+    fixed_ms, ms_per_point = 0.5, 0.001
+
+    def __init__(self, name: str, cell: float) -> None:
+        self.name, self.cell = name, cell
+
+    @abstractmethod
+    def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
+        """Class probabilities for each point. `cell` is the grid that thinned the cloud, if any."""
+
+    def cost(self, points: float) -> float:
+        return self.fixed_ms + self.ms_per_point * points
+
+    def _require_colors(self, cloud: Cloud) -> None:
+        if cloud.colors is None:
+            raise InputError(f"the model {self.name!r} needs colours: send colors or an image")
+
+
+def softmax(logits: Floats) -> Floats:
+    exponentials = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return exponentials / exponentials.sum(axis=1, keepdims=True)

@@ -1,0 +1,58 @@
+"""onnxruntime, set up for frames of ever-changing size."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnxruntime
+
+from roomsense.arrays import Array
+from roomsense.errors import ModelError
+from roomsense.threads import frame_threads, threads_now
+
+PROVIDERS = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "coreml": "CoreMLExecutionProvider",
+    "openvino": "OpenVINOExecutionProvider",
+}
+
+
+def check_provider(provider: str) -> None:
+    installed = [n for n, full in PROVIDERS.items() if full in onnxruntime.get_available_providers()]
+    if provider not in installed:
+        raise ModelError(
+            f"the execution provider {provider!r} is not available: this build of onnxruntime has "
+            + ", ".join(installed)
+        )
+
+
+class Graph:
+    """An ONNX file, run on as many threads as are free."""
+
+    def __init__(self, path: Path, provider: str = "cpu") -> None:
+        # A session's thread count is fixed, so there is one for a lone frame and one for many.
+        counts = {1, frame_threads()} if provider == "cpu" else {1}
+        self._sessions = {count: _open(path, provider, count) for count in counts}
+        self.inputs = {node.name: node for node in self._sessions[1].get_inputs()}
+        self.outputs = {node.name: node for node in self._sessions[1].get_outputs()}
+
+    def run(self, output: str, feeds: Mapping[str, Array]) -> Array:
+        session = self._sessions.get(threads_now(), self._sessions[1])
+        return session.run([output], feeds)[0]
+
+
+def _open(path: Path, provider: str, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # Failures arrive as exceptions.
+    # Patterns and the arena are kept for each new input shape, and every frame has one.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+    # Threads may spin between operators, but must sleep once the frame is done.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        session = onnxruntime.InferenceSession(path, options, [PROVIDERS[provider]], enable_fallback=False)
+    except Exception as error:  # onnxruntime's errors share no base class.
+        raise ModelError(f"cannot load {path}: {error}") from error
+    if PROVIDERS[provider] not in session.get_providers():
+        raise ModelError(f"the execution provider {provider!r} is installed but failed to start")
+    return session

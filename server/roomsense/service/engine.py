@@ -1,0 +1,83 @@
+"""What all sessions share: the models, the worker threads and the latency log."""
+
+import hmac
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
+
+import numpy as np
+
+from roomsense.errors import InputError, ModelError
+from roomsense.formats.images import encode_jpeg
+from roomsense.frame import Camera, Frame
+from roomsense.pipeline import Pipeline
+from roomsense.segmenters.models import Model, load_model, shipped_names
+from roomsense.service.latency import LatencyLog
+from roomsense.service.protocol import Hello
+from roomsense.slimmer import Slimmer
+from roomsense.threads import cores
+
+
+class Engine:
+    """The first of `models` is the default. Other shipped ones load when a client asks."""
+
+    def __init__(
+        self,
+        models: Sequence[str],
+        provider: str,
+        slimmer: Slimmer,
+        token: str | None,
+        latency: LatencyLog,
+    ) -> None:
+        self.latency = latency
+        self.workers = ThreadPoolExecutor(cores(), "roomsense-worker")
+        self._provider, self._slimmer, self._token = provider, slimmer, token
+        self._loading = threading.Lock()
+        self._warm: set[tuple[str, str, bool]] = set()
+        self.models: dict[str, Model] = {}
+        for model in (load_model(name, provider) for name in models):
+            if self.models.setdefault(model.name, model) is not model:
+                raise ModelError(f"two models are named {model.name!r}: rename one of the folders")
+            self._warm_up(model, slimmer)
+        self.default = next(iter(self.models.values()))
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.models, *shipped_names()]))
+
+    def admits(self, token: str | None) -> bool:
+        return self._token is None or hmac.compare_digest((token or "").encode(), self._token.encode())
+
+    def open_pipeline(self, hello: Hello) -> Pipeline:
+        """May load a model, so call it off the event loop."""
+        name = hello.model or self.default.name
+        if name not in self.model_names:  # A client's text is never a path.
+            offered = ", ".join(self.model_names)
+            raise InputError(f"model {name!r} is not loaded: use {offered}", "bad_option")
+        options = hello.model_dump(include={field.name for field in fields(Slimmer)}, exclude_none=True)
+        slimmer = self._slimmer.overridden(options)
+        model = self.models.get(name) or load_model(name, self._provider)
+        self._warm_up(model, slimmer)
+        return Pipeline(model, hello.labels, slimmer, hello.budget_ms)
+
+    def _warm_up(self, model: Model, slimmer: Slimmer) -> None:
+        """Compile or load every kernel that a frame can reach, so that no frame waits for one."""
+        key = model.name, slimmer.simplify, slimmer.k > 1
+        if key in self._warm:
+            return
+        with self._loading:
+            for frame in _sample_frames():
+                Pipeline(model, slimmer=slimmer).label(frame)
+            self._warm.add(key)
+
+
+def _sample_frames() -> list[Frame]:
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(0, 256, (48, 64, 3), np.uint8)
+    depth = rng.integers(1000, 1100, (48, 64), np.uint16)
+    camera = Camera(64, 48, 50, 50, 32, 24, np.eye(4))
+    return [
+        Frame(depth=depth, camera=camera, confidence=pixels[..., 0], image=encode_jpeg(pixels)),
+        Frame(points=rng.random((64, 3), np.float32), colors=pixels[0]),
+    ]

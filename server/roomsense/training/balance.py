@@ -1,0 +1,18 @@
+"""How common each class is."""
+
+import numpy as np
+
+from roomsense.arrays import Array
+from roomsense.errors import InputError
+from roomsense.formats.dataset import Dataset
+from roomsense.labels import NO_LABEL
+
+
+def class_counts(data: Dataset) -> Array:
+    """Labelled points of each class, in up to 400 examples."""
+    counts = np.zeros(NO_LABEL + 1)
+    for example in data.spread(400):
+        counts += np.bincount(example.labels.ravel(), minlength=len(counts))
+    if not counts[: len(data.classes)].any():
+        raise InputError("the training data has no labelled points")
+    return counts[: len(data.classes)]
