@@ -23,7 +23,9 @@ class Setting:
     share: float = 1.0  # of the points that the finest setting keeps
 
 
-def ladder(segmenters: Sequence[Segmenter], slimmer: Slimmer, coarsest_cell: float) -> list[Setting]:
+def ladder(
+    segmenters: Sequence[Segmenter], slimmer: Slimmer, coarsest_cell: float
+) -> list[Setting]:
     """Each segmenter from the best down, then the last on ever fewer points."""
     settings = [Setting(each, slimmer.with_default_cell(each.cell)) for each in segmenters]
     last = settings[-1]
@@ -48,39 +50,29 @@ class BudgetController:
         self._step = self._frames_with_room = 0
         self._conditions = deque([(0.0, _OPTIMISM)] * 2, maxlen=_HISTORY)
 
-    def propose(self, has_image: bool) -> Setting:
-        """The setting to simplify the next frame with."""
-        return self._settings[max(self._step, self._finest(has_image))]
+    @property
+    def setting(self) -> Setting:
+        return self._settings[self._step]
 
-    def revise(self, proposed: Setting, kept: int, has_image: bool) -> Setting:
-        """The setting to use, now that the proposed one is known to keep this many points."""
+    def revise(self, kept: int) -> None:
+        """Choose again, knowing that the present setting keeps this many points of the frame."""
         if not self.budget_ms:
-            return proposed
-        step, finest = self._settings.index(proposed), self._finest(has_image)
+            return
         overhead, slowness = np.array(self._conditions).T
-        costs = [s.segmenter.cost(kept * s.share / proposed.share) for s in self._settings]
+        costs = [s.segmenter.cost(kept * s.share / self.setting.share) for s in self._settings]
         predicted = np.sort(overhead + np.outer(costs, slowness))[:, -2]
 
         def first_within(limit: float, start: int) -> int:
-            fitting = (i for i in range(start, len(costs)) if predicted[i] <= limit)
+            fitting = (step for step in range(start, len(costs)) if predicted[step] <= limit)
             return next(fitting, len(costs) - 1)
 
-        roomy = first_within(_HEADROOM * self.budget_ms, finest)
-        if roomy < step:
-            self._frames_with_room += 1
-        elif step > finest or finest == 0:  # Frames without an image say nothing about those with.
-            self._frames_with_room = 0
-        if (fitting := first_within(self.budget_ms, step)) > step:
-            step = self._step = fitting
-        elif self._frames_with_room >= _PATIENCE and roomy < step:
-            # Half way, as costs far from the measured setting are the least certain.
-            step = self._step = (roomy + step) // 2
-            self._frames_with_room = 0
-        return self._settings[step]
+        roomy = first_within(_HEADROOM * self.budget_ms, 0)
+        self._frames_with_room = self._frames_with_room + 1 if roomy < self._step else 0
+        if self._frames_with_room < _PATIENCE:
+            self._step = first_within(self.budget_ms, self._step)
+        else:  # Half way, as costs far from the measured setting are the least certain.
+            self._step, self._frames_with_room = (roomy + self._step) // 2, 0
 
-    def record(self, used: Setting, kept: int, segment_ms: float, total_ms: float) -> None:
-        self._conditions.append((total_ms - segment_ms, segment_ms / used.segmenter.cost(kept)))
-
-    def _finest(self, has_image: bool) -> int:
-        usable = (has_image or not setting.segmenter.needs_image for setting in self._settings)
-        return next(step for step, is_usable in enumerate(usable) if is_usable)
+    def record(self, kept: int, segment_ms: float, total_ms: float) -> None:
+        slowness = segment_ms / self.setting.segmenter.cost(kept)
+        self._conditions.append((total_ms - segment_ms, slowness))

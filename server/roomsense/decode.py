@@ -109,7 +109,11 @@ def _view(frame: Frame, origin: Array, rotation: Array) -> View | None:
     camera = frame.image_camera or frame.camera
     if frame.image is None or camera is None:
         return None
-    to_unit = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]) / [[camera.width], [camera.height], [1]]
+    to_unit = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]) / [
+        [camera.width],
+        [camera.height],
+        [1],
+    ]
     to_image = to_unit @ np.linalg.inv(camera.pose[:3, :3] @ camera.pixel_rays)
     view = View(frame.image, to_image @ np.column_stack([rotation.T, origin - camera.pose[:3, 3]]))
     _check_image_size(*view.size, camera)

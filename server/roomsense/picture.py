@@ -43,7 +43,9 @@ def draw_cloud(path: Path, points: Array, labels: Bytes, classes: Sequence[str],
 def _wall_direction(points: Array) -> float:
     """The yaw of the tightest rectangle around the plan."""
     sample, angles = points[:: len(points) // 5000 + 1], np.linspace(0, np.pi, 60, endpoint=False)
-    spans = [np.ptp(np.percentile(sample @ yaw_rotation(a), (1, 99), axis=0), axis=0) for a in angles]
+    spans = [
+        np.ptp(np.percentile(sample @ yaw_rotation(a), (1, 99), axis=0), axis=0) for a in angles
+    ]
     return float(angles[np.argmin([x * y if x >= y else np.inf for x, y, _ in spans])])
 
 
@@ -77,7 +79,9 @@ def _splat(points: Array, colors: Bytes) -> Bytes:
     depth = np.append(view[near_first, 2], view[:, 2].max() + 1)[nearest]
     # Eye-dome lighting: a pixel darkens by how far it lies behind its surroundings.
     behind = sum(
-        np.clip(depth - np.roll(depth, step, axis), 0, 0.25) for step in (-dot, dot) for axis in (0, 1)
+        np.clip(depth - np.roll(depth, step, axis), 0, 0.25)
+        for step in (-dot, dot)
+        for axis in (0, 1)
     )
     shade = np.where(nearest < len(rank), np.exp(-1.6 * behind), 1)[..., None]
     return (np.vstack([colors[near_first], _PAPER])[nearest] * shade).astype(np.uint8)

@@ -4,11 +4,10 @@ from os import PathLike
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
-from roomsense.budget import BudgetController, Setting, ladder
+from roomsense.arrays import Bytes, Floats
+from roomsense.budget import BudgetController, ladder
 from roomsense.decode import Readings, decode
 from roomsense.frame import Frame
-from roomsense.geometry.cloud import Cloud
 from roomsense.geometry.propagate import vote
 from roomsense.labels import NO_LABEL, LabelSet, find_label_set
 from roomsense.result import Result
@@ -31,56 +30,57 @@ class Pipeline:
         self.model = model if isinstance(model, Model) else load_model(model)
         if not isinstance(labels, LabelSet):
             labels = find_label_set(self.model.classes, labels, f"the model {self.model.name!r}")
-        self.label_set = labels
-        settings = ladder(self.model.segmenters, slimmer or Slimmer(), self.model.coarsest_cell)
-        self._budget = BudgetController(budget_ms, settings)
+        self.label_set, self._slimmer = labels, slimmer or Slimmer()
+        self._with_image, self._without_image = (
+            BudgetController(budget_ms, ladder(segmenters, self._slimmer, self.model.coarsest_cell))
+            for segmenters in (self.model.with_image, [self.model.without_image])
+        )
 
     def label(self, frame: Frame, watch: Stopwatch | None = None) -> Result:
         watch = watch or Stopwatch()
+        budget = self._without_image if frame.image is None else self._with_image
         labels, confidence = np.full((2, *frame.shape), NO_LABEL, np.uint8)
         with labelling():
             readings = decode(frame)
             watch.lap("decode")
-
-            setting, subset = self._simplify(readings.cloud)
+            subset = _simplify(readings.cloud.points, budget)
             watch.lap("simplify")
-            kept = readings.cloud.take(subset.kept).colored()
+            kept, segmenter = readings.cloud.take(subset.kept).colored(), budget.setting.segmenter
             watch.lap("decode")
-
             if len(kept):
-                probabilities = setting.segmenter.segment(kept, subset.cell)
-                kept_labels, kept_confidence = self.label_set.decide(probabilities)
-                del probabilities
+                decided = self.label_set.decide(segmenter.segment(kept, subset.cell))
                 watch.lap("segment")
-
-                for places, sources in _propagate(readings, subset, kept, kept_labels, setting):
-                    labels.reshape(-1)[places] = kept_labels.take(sources)
-                    confidence.reshape(-1)[places] = kept_confidence.take(sources)
+                _propagate(readings, subset, self._slimmer.k, decided, (labels, confidence))
                 watch.lap("propagate")
 
         timing = watch.timing()
         if len(kept):
-            self._budget.record(setting, len(kept), timing["segment"], timing["total"])
-        is_late = 0 < self._budget.budget_ms < timing["total"]
-        classes, source = self.label_set.classes, setting.segmenter.name
-        return Result(labels, confidence, classes, len(kept), source, timing, is_late)
+            budget.record(len(kept), timing["segment"], timing["total"])
+        classes, is_late = self.label_set.classes, 0 < budget.budget_ms < timing["total"]
+        return Result(labels, confidence, classes, len(kept), segmenter.name, timing, is_late)
 
-    def _simplify(self, cloud: Cloud) -> tuple[Setting, Subset]:
-        has_image = cloud.view is not None
-        proposed = self._budget.propose(has_image)
-        subset = proposed.slimmer.subset(cloud.points)
-        setting = self._budget.revise(proposed, len(subset.kept), has_image)
-        if setting.slimmer != proposed.slimmer:
-            subset = setting.slimmer.subset(cloud.points)
-        return setting, subset
+
+def _simplify(points: Floats, budget: BudgetController) -> Subset:
+    """Thin as for the last frame; thin again if the count shows that the budget needs it."""
+    slimmer = budget.setting.slimmer
+    subset = slimmer.subset(points)
+    budget.revise(len(subset.kept))
+    return subset if budget.setting.slimmer == slimmer else budget.setting.slimmer.subset(points)
 
 
 def _propagate(
-    readings: Readings, subset: Subset, kept: Cloud, labels: Bytes, setting: Setting
-) -> list[tuple[Array, Array]]:
-    """Places in the frame, each with the kept point whose label it takes."""
-    k = setting.slimmer.k
-    routes = [(readings.indices, subset.sources(readings.cloud.points, labels, k))]
+    readings: Readings,
+    subset: Subset,
+    k: int,
+    decided: tuple[Bytes, Bytes],
+    into: tuple[Bytes, Bytes],
+) -> None:
+    """Copy the kept points' labels and confidence to every reading, the doubtful ones too."""
+    points, labels = readings.cloud.points, decided[0]
+    routes = [(readings.indices, subset.sources(points, labels, k))]
     if len(readings.doubtful):
-        routes.append((readings.doubtful_indices, vote(kept.points, labels, readings.doubtful, k)))
-    return routes
+        sources = vote(points.take(subset.kept, axis=0), labels, readings.doubtful, k)
+        routes.append((readings.doubtful_indices, sources))
+    for places, sources in routes:
+        for values, target in zip(decided, into, strict=True):
+            target.put(places, values.take(sources))

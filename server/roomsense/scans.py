@@ -3,14 +3,18 @@
 from dataclasses import replace
 from os import PathLike
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from roomsense.formats.scan import Scan
 from roomsense.frame import Frame
 from roomsense.geometry.upright import check_metres, find_up
 from roomsense.pipeline import Pipeline
 from roomsense.result import Result
-from roomsense.segmenters.models import Model
+from roomsense.segmenters.models import Model, for_bare_clouds
 from roomsense.slimmer import Slimmer
+
+UNITS = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 
 
 def label(
@@ -31,4 +35,19 @@ def label(
     check_metres(frame.points)
     if up == "auto":
         frame = replace(frame, up=find_up(frame.points))
-    return Pipeline(model, labels, slimmer).label(frame)
+    return Pipeline(for_bare_clouds(model), labels, slimmer).label(frame)
+
+
+def label_scan(
+    scan: Scan, up: str, unit: str, model: Model, labels: str | None, slimmer: Slimmer | None
+) -> tuple[Result, str]:
+    """Labels for the scan's own points, and the axis that was up."""
+    points, colors, count = scan.points, scan.colors, len(scan.points)
+    if scan.surface is not None:
+        points = np.concatenate([points, scan.surface.points])
+        if colors is not None and scan.surface.colors is not None:
+            colors = np.concatenate([colors, scan.surface.colors])
+    points = points if unit == "m" else points * np.float64(UNITS[unit])
+    up = find_up(points) if up == "auto" else up
+    result = label(points, colors, up=up, model=model, labels=labels, slimmer=slimmer)
+    return replace(result, labels=result.labels[:count], confidence=result.confidence[:count]), up

@@ -25,7 +25,9 @@ def describe(error: ValidationError) -> str:
     return "; ".join(problems)
 
 
-def parse_file(path: Path, adapter: TypeAdapter[Document], failure: type[RoomsenseError]) -> Document:
+def parse_file(
+    path: Path, adapter: TypeAdapter[Document], failure: type[RoomsenseError]
+) -> Document:
     try:
         return adapter.validate_python(json.loads(path.read_bytes()))
     except ValidationError as error:

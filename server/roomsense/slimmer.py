@@ -90,7 +90,9 @@ class Slimmer:
         if self.ratio is not None:
             return replace(self, ratio=max(self.ratio * share, _RANGES["ratio"][0]))
         if self.cluster_size is not None:
-            return replace(self, cluster_size=min(self.cluster_size / share, _RANGES["cluster_size"][1]))
+            return replace(
+                self, cluster_size=min(self.cluster_size / share, _RANGES["cluster_size"][1])
+            )
         return self
 
     def subset(self, points: Floats) -> Subset:
@@ -112,7 +114,9 @@ class Slimmer:
         return Subset(grid.kept, grid)
 
     def _given(self) -> list[str]:
-        return [name for name in ("cell", "ratio", "cluster_size") if getattr(self, name) is not None]
+        return [
+            name for name in ("cell", "ratio", "cluster_size") if getattr(self, name) is not None
+        ]
 
 
 def _bad(message: str) -> InputError:

@@ -18,7 +18,6 @@ def run(args: Namespace) -> None:
     from roomsense.client.local_server import local_server
     from roomsense.client.replay import Tape, replay
     from roomsense.client.report import format_report, summarise
-    from roomsense.client.save import save_playback
     from roomsense.synthetic.phone import walk
     from roomsense.synthetic.room import generate_room
 
@@ -29,5 +28,5 @@ def run(args: Namespace) -> None:
         print(f"Streaming 256x192 depth and colour at {_FPS} Hz to {server.url}\n", flush=True)
         plays = replay(tape, server.url, {}, keep_labels=True)
     print(format_report(summarise(plays)))
-    save_playback(tape, plays[0], None, args.picture)
+    plays[0].cloud(tape).save(None, args.picture)
     print(f"\nThe labelled room: {args.picture}")

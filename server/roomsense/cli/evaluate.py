@@ -10,9 +10,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_data(parser, "test")
     options.add_model(parser)
     parser.add_argument("--limit", type=options.number(int, 1), help="use only this many examples")
-    parser.add_argument("--budget-ms", type=options.number(float, 0), default=0, help="default: none")
+    parser.add_argument(
+        "--budget-ms", type=options.number(float, 0), default=0, help="default: none"
+    )
     parser.add_argument("--no-color", action="store_true", help="withhold images and colours")
     parser.add_argument("--no-camera", action="store_true", help="pass frames as bare clouds")
+    parser.add_argument("--portrait", action="store_true", help="turn the sensor on its side")
+    parser.add_argument("--moved", action="store_true", help="yaw the world and move it 100 m")
+    parser.add_argument("--arcore", action="store_true", help="degrade the depth like ARCore's")
     options.add_json(parser)
     options.add_slimmer(parser)
 

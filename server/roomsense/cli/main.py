@@ -8,7 +8,7 @@ from importlib import import_module
 
 from roomsense.errors import RoomsenseError
 
-_COMMANDS = ("serve", "demo", "replay", "segment", "train", "evaluate", "tune", "bench")
+_COMMANDS = ("serve", "demo", "replay", "segment", "train", "evaluate", "tune", "bench", "pull")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

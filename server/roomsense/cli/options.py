@@ -43,7 +43,9 @@ def add_provider(parser: ArgumentParser) -> None:
 
 
 def add_data(parser: ArgumentParser, split: str) -> None:
-    parser.add_argument("data", type=Path, metavar="DATA", help="NYUv2, S3DIS, ScanNet, or PLY files")
+    parser.add_argument(
+        "data", type=Path, metavar="DATA", help="NYUv2, S3DIS, ScanNet, or PLY files"
+    )
     parser.add_argument("--split", help=f"such as val, train+val or area5 (default: {split})")
 
 

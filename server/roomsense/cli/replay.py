@@ -24,8 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="one that the server offers")
     options.add_labels(parser)
     parser.add_argument("--budget-ms", type=number(float, 0), help="default: 33; 0: none")
-    parser.add_argument("-o", "--save", type=options.output_path, metavar="PLY", help="the labelled cloud")
-    parser.add_argument("--picture", type=options.output_path, metavar="PNG", help="a picture of it")
+    parser.add_argument(
+        "-o", "--save", type=options.output_path, metavar="PLY", help="the labelled cloud"
+    )
+    parser.add_argument(
+        "--picture", type=options.output_path, metavar="PNG", help="a picture of it"
+    )
     options.add_json(parser)
     options.add_slimmer(parser)
 
@@ -37,7 +41,10 @@ def run(args: Namespace) -> None:
     from roomsense.formats.recordings import open_recording
 
     hello = {name: getattr(args, name) for name in ("model", "labels", "budget_ms")}
-    hello |= {"token": args.token or os.environ.get("ROOMSENSE_TOKEN"), **options.slimmer_options(args)}
+    hello |= {
+        "token": args.token or os.environ.get("ROOMSENSE_TOKEN"),
+        **options.slimmer_options(args),
+    }
     recording = open_recording(args.recording)
     Client(args.url, **hello).close()  # Fail before the slow encoding, not after.
     tape = Tape.encode(recording.frames(not args.no_images))
@@ -46,6 +53,4 @@ def run(args: Namespace) -> None:
     report = summarise(plays)
     print(json.dumps(report, indent=2) if args.json else format_report(report))
     if is_saved:
-        from roomsense.client.save import save_playback
-
-        save_playback(tape, plays[0], args.save, args.picture)
+        plays[0].cloud(tape).save(args.save, args.picture)

@@ -14,11 +14,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=number(int, 0, 65535), default=DEFAULT_PORT, help="0: any")
     parser.add_argument("--token", help="clients must send it (default: ROOMSENSE_TOKEN)")
     parser.add_argument(
-        "--model", action="append", help="a name or folder; may be repeated, the first is the default"
+        "--model",
+        action="append",
+        help="a name or folder; may be repeated, the first is the default",
     )
     add_provider(parser)
     parser.add_argument("--profile", type=Path, help="a file written by `roomsense tune`")
-    parser.add_argument("--latency-log", type=Path, metavar="FILE", help="append a JSON line a frame")
+    parser.add_argument(
+        "--latency-log", type=Path, metavar="FILE", help="append a JSON line a frame"
+    )
     add_slimmer(parser)
 
 
@@ -32,7 +36,9 @@ def run(args: Namespace) -> None:
     token = args.token or os.environ.get("ROOMSENSE_TOKEN") or None
     if token is None and not is_loopback(args.host):
         raise InputError(f"--host {args.host} is open to the network, so it needs --token")
-    profile = Profile.load(args.profile) if args.profile else Profile(model="auto", slimmer=Slimmer())
+    profile = (
+        Profile.load(args.profile) if args.profile else Profile(model="auto", slimmer=Slimmer())
+    )
     slimmer = profile.slimmer.overridden(slimmer_options(args))
     with bind(args.host, args.port) as listener:
         latency = LatencyLog(args.latency_log)

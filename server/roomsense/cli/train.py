@@ -11,7 +11,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", required=True)
     gsip = kinds.add_parser("gsip", help="GSIP features and XGBoost; the defaults are the paper's")
     sparse = kinds.add_parser("sparse", help="the sparse U-Net; needs the `train` extra")
-    for kind in gsip, sparse:
+    vision = kinds.add_parser(
+        "vision", help="the same with image features; needs frames with images"
+    )
+    for kind in gsip, sparse, vision:
         add_data(kind, "train")
         kind.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
         kind.add_argument("--force", action="store_true", help="replace the model in FOLDER")
@@ -19,9 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     add_labels(gsip)
     gsip.add_argument("--rounds", type=number(int, 1), default=128, help="default: 128")
-    gsip.add_argument("--cell", type=number(float, 0.005, 0.5), default=0.04, help="default: 0.04 m")
+    gsip.add_argument(
+        "--cell", type=number(float, 0.005, 0.5), default=0.04, help="default: 0.04 m"
+    )
     gsip.add_argument("--bits", type=int, choices=(16, 32), default=32, help="of each feature")
-    gsip.add_argument("--rows", type=number(int, 1), default=300_000, help="most points to learn from")
+    gsip.add_argument(
+        "--rows", type=number(int, 1), default=300_000, help="most points to learn from"
+    )
     gsip.add_argument(
         "--attributes",
         choices=("paper", "phone"),
@@ -29,8 +36,16 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="phone: for single frames, with or without colour, at any cell size",
     )
 
-    sparse.add_argument("--epochs", type=number(float, 0), help="default: 120, and 1,000 steps or more")
-    sparse.add_argument("--init", metavar="MODEL", help="start from `sparse` or from a folder")
+    for kind, epochs, init in (sparse, 120, None), (vision, 48, "sparse"):
+        kind.add_argument(
+            "--epochs", type=number(float, 0), help=f"default: {epochs}, or 1,000 steps if more"
+        )
+        kind.add_argument(
+            "--init", metavar="MODEL", default=init, help="start from `sparse` or a folder"
+        )
+    vision.add_argument(
+        "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
+    )
 
 
 def run(args: Namespace) -> None:
@@ -46,12 +61,23 @@ def run(args: Namespace) -> None:
     if args.kind == "gsip":
         from roomsense.training.gsip import GsipSettings, train_gsip
 
-        settings = GsipSettings(args.rounds, args.attributes, args.cell, args.bits, args.rows, args.seed)
+        settings = GsipSettings(
+            args.rounds, args.attributes, args.cell, args.bits, args.rows, args.seed
+        )
         train_gsip(data, args.output, args.labels, settings)
     else:
         try:
+            from roomsense.training.loop import Run
             from roomsense.training.sparse import train_sparse
+            from roomsense.training.vision import train_vision
         except ModuleNotFoundError as error:
-            raise RoomsenseError(f'{error}: install the train extra, pip install ".[train]"') from error
-        train_sparse(data, args.output, args.epochs, args.init, args.seed)
+            raise RoomsenseError(
+                f'{error}: install the train extra, pip install ".[train]"'
+            ) from error
+        training = Run(data, args.output, args.epochs, args.init, args.seed)
+        if args.kind == "sparse":
+            train_sparse(training)
+        else:
+            held_out = open_dataset(args.data, args.calibrate, "test") if args.calibrate else None
+            train_vision(training, held_out)
     print(f"Wrote {args.output}. Use it with --model {args.output}")

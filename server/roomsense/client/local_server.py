@@ -24,7 +24,9 @@ def local_server(*options: str) -> Iterator[LocalServer]:
     environment = {name: value for name, value in os.environ.items() if name != "ROOMSENSE_TOKEN"}
     with (
         tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment) as process,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment
+        ) as process,
     ):
         try:
             assert process.stdout is not None

@@ -15,6 +15,7 @@ from roomsense.client.connection import Client, checked
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.formats.recording import TimedFrame
 from roomsense.frame import Frame
+from roomsense.labelled_cloud import LabelledCloud, gather
 from roomsense.service import protocol
 from roomsense.service.protocol import Message
 
@@ -65,6 +66,10 @@ class Playback:
     answers: list[Message] = field(default_factory=list)  # without their arrays
     labels: dict[int, bytes] = field(default_factory=dict)  # by place on the tape, if asked for
 
+    def cloud(self, tape: Tape) -> LabelledCloud:
+        frames = ((tape.frame(i), np.frombuffer(data, np.uint8)) for i, data in self.labels.items())
+        return gather(frames, [entry["name"] for entry in self.ready["classes"]], tape.up)
+
 
 def replay(
     tape: Tape,
@@ -78,7 +83,9 @@ def replay(
     """`fps` None is the tape's own pace; 0 sends each frame as soon as the last is answered."""
     stop = threading.Event()
     with ExitStack() as stack:
-        connections = [stack.enter_context(Client(url, **hello, up=tape.up)) for _ in range(clients)]
+        connections = [
+            stack.enter_context(Client(url, **hello, up=tape.up)) for _ in range(clients)
+        ]
         pool = stack.enter_context(ThreadPoolExecutor(clients))
         stack.callback(stop.set)
         period = 1 / fps if fps else float(np.median(np.diff(tape.times) if tape.times[1:] else 0))
@@ -94,7 +101,9 @@ def replay(
 
 
 class _Player:
-    def __init__(self, client: Client, tape: Tape, keep_labels: bool, stop: threading.Event) -> None:
+    def __init__(
+        self, client: Client, tape: Tape, keep_labels: bool, stop: threading.Event
+    ) -> None:
         self._client, self._tape, self._keep_labels, self._stop = client, tape, keep_labels, stop
         self._unanswered: dict[int, tuple[float, int]] = {}
         self._seen = Playback(client.ready)

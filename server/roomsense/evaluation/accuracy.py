@@ -88,7 +88,9 @@ class Tally:
             "accuracy": float(100 * right.sum() / true.sum()),
             "calibration_error": float(np.abs(binned).sum() / true.sum()),
             "points": int(true.sum()),
-            "iou": {name: float(iou[i]) if true[i] else None for i, name in enumerate(self._classes)},
+            "iou": {
+                name: float(iou[i]) if true[i] else None for i, name in enumerate(self._classes)
+            },
         }
 
 

@@ -16,15 +16,23 @@ from roomsense.tables import format_table
 class Trial:
     """One setting's running score."""
 
-    def __init__(self, model: Model, scoring: Scoring, slimmer: Slimmer, budget_ms: float = 0) -> None:
+    def __init__(
+        self, model: Model, scoring: Scoring, slimmer: Slimmer, budget_ms: float = 0
+    ) -> None:
         self.pipeline = Pipeline(model, scoring.predicted, slimmer, budget_ms)
-        self.slimmer, self._scoring, self._tally = slimmer, scoring, Tally(scoring.predicted.classes)
+        self.slimmer, self._scoring, self._tally = (
+            slimmer,
+            scoring,
+            Tally(scoring.predicted.classes),
+        )
         self.timings: list[dict[str, float]] = []
         self._kept = self._points = self._late = 0
 
     def add(self, example: Example) -> None:
         result = self.pipeline.label(example.frame)
-        self._tally.add(self._scoring.truth.regroup(example.labels), result.labels, result.confidence)
+        self._tally.add(
+            self._scoring.truth.regroup(example.labels), result.labels, result.confidence
+        )
         self.timings.append(result.timing)
         self._kept += result.kept
         self._points += result.labels.size
@@ -43,7 +51,11 @@ class Trial:
 
 
 def evaluate(
-    examples: Iterable[Example], model: Model, scoring: Scoring, slimmer: Slimmer, budget_ms: float = 0
+    examples: Iterable[Example],
+    model: Model,
+    scoring: Scoring,
+    slimmer: Slimmer,
+    budget_ms: float = 0,
 ) -> dict[str, Any]:
     trial = Trial(model, scoring, slimmer, budget_ms)
     for index, example in enumerate(examples):
@@ -54,7 +66,9 @@ def evaluate(
 
 
 def format_evaluation(summary: dict[str, Any]) -> str:
-    rows = [(name, "absent" if iou is None else f"{iou:.1f}") for name, iou in summary["iou"].items()]
+    rows = [
+        (name, "absent" if iou is None else f"{iou:.1f}") for name, iou in summary["iou"].items()
+    ]
     totals = [
         ("mIoU", f"{summary['miou']:.1f}"),
         ("accuracy", f"{summary['accuracy']:.1f}"),
@@ -63,5 +77,7 @@ def format_evaluation(summary: dict[str, Any]) -> str:
         ("median ms", f"{summary['median_ms']:.1f}"),
         ("within budget", f"{summary['within_budget']:.1%}"),
     ]
-    title = "{model}, labels {labels}: {examples} examples, {points:,} labelled points".format(**summary)
+    title = "{model}, labels {labels}: {examples} examples, {points:,} labelled points".format(
+        **summary
+    )
     return f"{title}\n\n{format_table([('class', 'IoU'), *rows, ('', ''), *totals])}"

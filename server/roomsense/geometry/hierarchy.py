@@ -25,7 +25,11 @@ def hierarchy_subset(points: Floats, cluster_size: float, most: int | None = Non
 @kernel
 def _plane(points: Floats, start: int, stop: int) -> tuple[float, float, float, float, bool]:
     """The splitting plane (normal and offset), and whether the cluster is rough."""
-    ox, oy, oz = np.float64(points[start, 0]), np.float64(points[start, 1]), np.float64(points[start, 2])
+    ox, oy, oz = (
+        np.float64(points[start, 0]),
+        np.float64(points[start, 1]),
+        np.float64(points[start, 2]),
+    )
     sx = sy = sz = 0.0
     moments = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for i in range(start, stop):

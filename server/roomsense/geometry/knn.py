@@ -27,7 +27,9 @@ def k_nearest(points: Floats, queries: Floats, k: int, spacing: float) -> Indice
     return found
 
 
-def _resolve(points: Floats, queries: Floats, pending: Indices, cell: float, found: Indices) -> Array:
+def _resolve(
+    points: Floats, queries: Floats, pending: Indices, cell: float, found: Indices
+) -> Array:
     """Answer the pending queries whose neighbours all lie in adjacent cells. Returns the rest."""
     keys = np.concatenate([cell_keys(points, cell), cell_keys(queries.take(pending, 0), cell)])
     cell_of, cells = number_cells(keys)

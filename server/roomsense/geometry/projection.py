@@ -37,7 +37,9 @@ def move_finite(points: Array, origin: Array, rotation: Array) -> tuple[Floats, 
     for i in range(len(points)):
         x, y, z = points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
         for axis in range(3):
-            moved[count, axis] = rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2] * z
+            moved[count, axis] = (
+                rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2] * z
+            )
         indices[count] = i
         count += np.uint64(np.isfinite(x) & np.isfinite(y) & np.isfinite(z))
     return moved[:count], indices[:count]

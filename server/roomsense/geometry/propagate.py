@@ -29,7 +29,9 @@ def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
     def search(start: int, stop: int) -> None:
         own, cell_of, found = points[start:stop], grid.cell_of[start:stop], nearest[start:stop]
         unsure = _search_adjacent(own, cell_of, kept, fine.neighbours, counts, grid.cell, found)
-        _search_wider(own, cell_of, kept, fine.slots, fine.children, coarse.neighbours, unsure, found)
+        _search_wider(
+            own, cell_of, kept, fine.slots, fine.children, coarse.neighbours, unsure, found
+        )
 
     in_parallel(search, len(points), _QUERIES_A_THREAD)
     return nearest

@@ -9,9 +9,11 @@ from roomsense.arrays import Array, Floats
 _MARGIN = 1.5  # Metres of context around a tile.
 
 
-def tiles(points: Floats, fits: Callable[[Floats], bool]) -> Iterator[tuple[Array, Array]]:
-    """Yield the indices of each tile's points, and which of them it answers for."""
-    waiting = [(np.arange(len(points)), np.ones(len(points), bool))]
+def tiles(
+    points: Floats, parts: list[Array], fits: Callable[[Floats], bool]
+) -> Iterator[tuple[Array, Array]]:
+    """Cut each part. Yields the indices of a tile's points, and which of them it answers for."""
+    waiting = [(part, np.ones(len(part), bool)) for part in parts]
     while waiting:
         indices, is_own = waiting.pop()
         inside = points.take(indices, axis=0)
@@ -25,5 +27,8 @@ def tiles(points: Floats, fits: Callable[[Floats], bool]) -> Iterator[tuple[Arra
         along, cut = inside[:, axis], np.median(own[:, axis])
         cut = cut if cut > own[:, axis].min() else own[:, axis].max()
         margin = min(_MARGIN, extents[axis] / 4)
-        for near, side in (along < cut + margin, along < cut), (along >= cut - margin, along >= cut):
+        for near, side in (
+            (along < cut + margin, along < cut),
+            (along >= cut - margin, along >= cut),
+        ):
             waiting.append((indices[near], (is_own & side)[near]))

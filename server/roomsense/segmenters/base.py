@@ -12,7 +12,6 @@ from roomsense.geometry.cloud import Cloud
 class Segmenter(ABC):
     """Safe to call from several threads at once."""
 
-    needs_image = False
     # Rough times on the reference machine. The budget controller measures the true scale.
     fixed_ms, ms_per_point = 0.5, 0.001
 

@@ -32,7 +32,9 @@ Cell = Annotated[float, Field(ge=0.001, le=1)]
 
 class _Common(Strict):
     format: Literal[1] = 1
-    classes: Annotated[tuple[str, ...], Field(min_length=2, max_length=255), AfterValidator(_distinct)]
+    classes: Annotated[
+        tuple[str, ...], Field(min_length=2, max_length=255), AfterValidator(_distinct)
+    ]
     cell: Cell = 0.04
     coarsest_cell: Cell = 0.1  # The budget controller stops here.
     notes: dict[str, Any] = Field(default_factory=dict)
@@ -41,6 +43,12 @@ class _Common(Strict):
 class SparseManifest(_Common):
     kind: Literal["sparse"] = "sparse"
     file: FileName = "model.onnx"
+
+
+class VisionManifest(_Common):
+    kind: Literal["vision"] = "vision"
+    file: FileName = "model.onnx"
+    image_file: FileName = "image.onnx"
 
 
 class GsipManifest(_Common):
@@ -78,7 +86,7 @@ class OnnxManifest(_Common):
     blocks: Blocks | None = None
 
 
-Manifest = SparseManifest | GsipManifest | OnnxManifest
+Manifest = SparseManifest | VisionManifest | GsipManifest | OnnxManifest
 _ADAPTER: TypeAdapter[Manifest] = TypeAdapter(Annotated[Manifest, Field(discriminator="kind")])
 
 

@@ -1,42 +1,55 @@
 """Find and load models, shipped or the user's."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 from roomsense.errors import ModelError
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
-from roomsense.segmenters.manifest import MANIFEST, GsipManifest, SparseManifest, read_manifest
-from roomsense.segmenters.runtime import check_provider
-from roomsense.segmenters.sparse import SparseSegmenter
+from roomsense.segmenters.manifest import (
+    MANIFEST,
+    GsipManifest,
+    SparseManifest,
+    VisionManifest,
+    read_manifest,
+)
+from roomsense.segmenters.runtime import Graph, check_provider
+from roomsense.segmenters.sparse import SparseSegmenter, open_network
 from roomsense.segmenters.user_onnx import OnnxSegmenter
+from roomsense.segmenters.vision.encoder import load_encoder
+from roomsense.segmenters.vision.patches import LARGE, SMALL
+from roomsense.segmenters.vision.segmenter import VisionSegmenter
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the models inside the package; a checkout, at its root.
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parents[1] / "models"
+SHIPPED_NAMES = ("auto", "sparse", "vision", "vision-small", "gsip", "gsip-paper")
+
+Named = TypeVar("Named")
+log = logging.getLogger("roomsense")
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
     classes: tuple[str, ...]
-    segmenters: tuple[Segmenter, ...]  # the best first; the last needs no image
+    with_image: tuple[Segmenter, ...]  # for the budget controller to choose from, the best first
+    without_image: Segmenter
     coarsest_cell: float
-
-
-def shipped_names() -> list[str]:
-    return ["auto", *sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))]
+    notice: str | None = None  # what it lacks, and why
 
 
 def model_folder(model: str | PathLike[str]) -> Path:
     """A bare shipped name means the shipped model; write ./NAME for a folder called the same."""
-    if model in shipped_names():
-        return SHIPPED / ("sparse" if model == "auto" else model)
+    if model in SHIPPED_NAMES:
+        return SHIPPED / {"auto": "sparse", "vision-small": "vision"}.get(str(model), model)
     if not Path(model, MANIFEST).is_file():
         raise ModelError(
-            f"no model {str(model)!r}: give one of {', '.join(shipped_names())}, "
+            f"no model {str(model)!r}: give one of {', '.join(SHIPPED_NAMES)}, "
             f"or a folder with a {MANIFEST}"
         )
     return Path(model)
@@ -45,20 +58,51 @@ def model_folder(model: str | PathLike[str]) -> Path:
 def load_model(model: str | PathLike[str] = "auto", provider: str = "cpu") -> Model:
     """Load a shipped model by name, or a folder. `provider` is where ONNX graphs run."""
     check_provider(provider)
-    load = _load_shipped if model in shipped_names() else _load
-    return load(model_folder(model), provider)
+    if model in SHIPPED_NAMES:
+        return _load_shipped(model, provider)
+    return _load_folder(model_folder(model), provider)
 
 
-def _load(folder: Path, provider: str) -> Model:
+def for_bare_clouds(model: Named) -> Named | str:
+    """Without images these all run `sparse`, so the image encoder need not be fetched."""
+    return "sparse" if model in ("auto", "vision", "vision-small") else model
+
+
+@cache
+def _load_shipped(name: str, provider: str) -> Model:
+    if name == "auto":
+        sparse = _load_shipped("sparse", provider)
+        try:
+            vision = _load_shipped("vision", provider)
+        except ModelError as error:
+            log.warning(notice := f"vision is unavailable, so auto runs sparse: {error}")
+            return replace(sparse, name=name, notice=notice)
+        return replace(sparse, name=name, with_image=vision.with_image + sparse.with_image)
+    if name == "vision-small":
+        vision = _load_shipped("vision", provider)
+        return replace(vision, name=name, with_image=vision.with_image[1:])
+    model = _load_folder(SHIPPED / name, provider)
+    if name == "vision":
+        return replace(model, without_image=_load_shipped("sparse", provider).without_image)
+    return model
+
+
+def _load_folder(folder: Path, provider: str) -> Model:
     manifest, name = read_manifest(folder), folder.resolve().name
-    segmenter: Segmenter
+    segmenters: tuple[Segmenter, ...]
     if isinstance(manifest, SparseManifest):
-        segmenter = SparseSegmenter(name, folder, manifest, provider)
+        segmenters = (
+            SparseSegmenter(name, manifest.cell, open_network(folder, manifest, provider)),
+        )
+    elif isinstance(manifest, VisionManifest):
+        encoder, graph = load_encoder(provider), open_network(folder, manifest, provider)
+        parts = manifest.cell, graph, Graph(folder / manifest.image_file, provider), encoder
+        segmenters = (
+            VisionSegmenter(name, *parts, LARGE),
+            VisionSegmenter(f"{name}-small", *parts, SMALL),
+        )
     elif isinstance(manifest, GsipManifest):
-        segmenter = GsipSegmenter(name, folder, manifest)
+        segmenters = (GsipSegmenter(name, folder, manifest),)
     else:
-        segmenter = OnnxSegmenter(name, folder, manifest, provider)
-    return Model(name, manifest.classes, (segmenter,), manifest.coarsest_cell)
-
-
-_load_shipped = cache(_load)
+        segmenters = (OnnxSegmenter(name, folder, manifest, provider),)
+    return Model(name, manifest.classes, segmenters, segmenters[-1], manifest.coarsest_cell)

@@ -18,7 +18,9 @@ PROVIDERS = {
 
 
 def check_provider(provider: str) -> None:
-    installed = [n for n, full in PROVIDERS.items() if full in onnxruntime.get_available_providers()]
+    installed = [
+        n for n, full in PROVIDERS.items() if full in onnxruntime.get_available_providers()
+    ]
     if provider not in installed:
         raise ModelError(
             f"the execution provider {provider!r} is not available: this build of onnxruntime has "
@@ -50,7 +52,9 @@ def _open(path: Path, provider: str, threads: int) -> onnxruntime.InferenceSessi
     # Threads may spin between operators, but must sleep once the frame is done.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        session = onnxruntime.InferenceSession(path, options, [PROVIDERS[provider]], enable_fallback=False)
+        session = onnxruntime.InferenceSession(
+            path, options, [PROVIDERS[provider]], enable_fallback=False
+        )
     except Exception as error:  # onnxruntime's errors share no base class.
         raise ModelError(f"cannot load {path}: {error}") from error
     if PROVIDERS[provider] not in session.get_providers():

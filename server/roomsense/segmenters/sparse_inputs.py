@@ -6,13 +6,14 @@ import numpy as np
 
 from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.cloud import Cloud
+from roomsense.geometry.context import color_contrast, column_spans, depth_behind
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.surface import FLATNESS_COLUMN, find_floor, local_shape
 from roomsense.geometry.voxels import Level, build_levels, in_cells
 
 LEVELS = 5
-FEATURES = 28
+FEATURES = 36
 FINEST_CELL = 0.04  # Training sees no finer one.
 
 _USUAL_CAMERA_HEIGHT = 1.4
@@ -46,7 +47,19 @@ def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> Voxels:
     floor = find_floor(heights, shape[:, FLATNESS_COLUMN], cell, highest) if seek_floor else None
     ground = _guess_ground(heights, cloud.has_camera) if floor is None else floor
     features = _features(points, colors, shape, cell, ground, floor is not None, cloud.has_camera)
+
+    eye_x, eye_y = (0.0, 0.0) if cloud.has_camera else np.median(points[:, :2], axis=0).tolist()
+    region_of = levels[0].slots >> 3
+    for level in levels[1:-1]:
+        region_of = level.slots.take(region_of) >> 3
+    contrast = color_contrast(colors, levels[0].neighbours, region_of, len(levels[-1].slots))
+    behind, spans = depth_behind(points, eye_x, eye_y), column_spans(points)
+    _add_context(features, points, contrast, behind, spans, ground, _ranked_height(heights, 0.995))
     return Voxels(features, points, grid.cell_of, levels, ground)
+
+
+def network_inputs(voxels: Voxels) -> dict[str, Array]:
+    return {"features": voxels.features, **index_tables(voxels.levels)}
 
 
 def index_tables(levels: list[Level]) -> dict[str, Array]:
@@ -59,9 +72,13 @@ def index_tables(levels: list[Level]) -> dict[str, Array]:
     return tables
 
 
+def _ranked_height(heights: Floats, share: float) -> float:
+    rank = int(share * len(heights))
+    return float(np.partition(heights, rank)[rank])
+
+
 def _guess_ground(heights: Floats, has_camera: bool) -> float:
-    rank = len(heights) // 100
-    lowest = float(np.partition(heights, rank)[rank])
+    lowest = _ranked_height(heights, 0.01)
     return min(lowest, -_USUAL_CAMERA_HEIGHT) if has_camera else lowest
 
 
@@ -108,3 +125,18 @@ def _features(
         row[25], row[26] = 6 * (red - blue), 12 * (green - grey)
         row[27] = 3 * (max(red, green, blue) - min(red, green, blue)) / (grey + 0.15)
     return features
+
+
+@kernel
+def _add_context(
+    features: Floats, points: Floats, contrast: Floats, behind: Floats, spans: Floats,
+    ground: float, top: float,
+) -> None:  # fmt: skip
+    for i in range(len(points)):
+        row, z = features[i], points[i, 2]
+        row[28], row[29] = 6 * np.sqrt(contrast[i, 0]), 6 * np.sqrt(contrast[i, 1])
+        row[30], row[31] = 4 * contrast[i, 2], 4 * np.sqrt(contrast[i, 3])
+        row[32] = 2 * np.sqrt(min(behind[i], 2)) - 1.3
+        row[33] = min(max(spans[i, 1] - ground, 0), 3) - 1.4
+        row[34] = 1.5 * np.sqrt(min(spans[i, 1] - spans[i, 0], 2.5)) - 1.2
+        row[35] = 2 * max(1 - max(top - z, 0) / 0.3, 0)

@@ -101,7 +101,11 @@ class OnnxSegmenter(Segmenter):
                 f"the output {self._output!r} has shape {output.shape}, but classes and "
                 f"output.layout {self._output_layout} mean {shape}"
             )
-        return output[None] if self._output_layout == "NC" else _swap_layout(output, self._output_layout)
+        return (
+            output[None]
+            if self._output_layout == "NC"
+            else _swap_layout(output, self._output_layout)
+        )
 
     def _channels(
         self, part: Channels, columns: dict[str, Array], indices: Array, centres: Array

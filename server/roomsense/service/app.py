@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, WebSocket
+from fastapi import FastAPI, HTTPException, Request, Response, WebSocket
 from starlette.requests import HTTPConnection
 
 from roomsense.errors import RoomsenseError
@@ -17,6 +17,7 @@ from roomsense.labels import label_sets
 from roomsense.service import protocol
 from roomsense.service.engine import Engine
 from roomsense.service.session import serve_stream
+from roomsense.service.upload import segment_upload
 
 
 def is_loopback(host: str | None) -> bool:
@@ -49,6 +50,11 @@ def create_app(engine: Engine) -> FastAPI:
         }
         return {"default": engine.default.name, "models": engine.model_names, "labels": loaded}
 
+    @app.post("/v1/segment")
+    async def segment(request: Request) -> Response:
+        _require_access(request, engine)
+        return await segment_upload(request, engine)
+
     @app.websocket(protocol.PATH)
     async def stream(websocket: WebSocket) -> None:
         if _is_foreign(websocket, engine):
@@ -62,7 +68,9 @@ def create_app(engine: Engine) -> FastAPI:
 def bind(host: str, port: int) -> socket.socket:
     """Claim the port before the slow start, so that a clash is reported at once."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    listener.setsockopt(socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1)
+    listener.setsockopt(
+        socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1
+    )
     try:
         listener.bind((host, port))
     except OSError as error:
@@ -84,7 +92,9 @@ def run_server(engine: Engine, listener: socket.socket) -> None:
     listener.listen()
     host, port = listener.getsockname()[:2]
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    print(f"Ready on ws://{address}{protocol.PATH} with the model {engine.default.name}", flush=True)
+    print(
+        f"Ready on ws://{address}{protocol.PATH} with the model {engine.default.name}", flush=True
+    )
     uvicorn.Server(config).run([listener])
 
 

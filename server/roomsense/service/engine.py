@@ -4,7 +4,7 @@ import hmac
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from roomsense.errors import InputError, ModelError
 from roomsense.formats.images import encode_jpeg
 from roomsense.frame import Camera, Frame
 from roomsense.pipeline import Pipeline
-from roomsense.segmenters.models import Model, load_model, shipped_names
+from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
 from roomsense.service.latency import LatencyLog
 from roomsense.service.protocol import Hello
 from roomsense.slimmer import Slimmer
@@ -32,6 +32,8 @@ class Engine:
     ) -> None:
         self.latency = latency
         self.workers = ThreadPoolExecutor(cores(), "roomsense-worker")
+        # Uploads take turns, apart from the workers, so that no stream queues behind one.
+        self.uploads = ThreadPoolExecutor(1, "roomsense-upload")
         self._provider, self._slimmer, self._token = provider, slimmer, token
         self._loading = threading.Lock()
         self._warm: set[tuple[str, str, bool]] = set()
@@ -44,20 +46,28 @@ class Engine:
 
     @property
     def model_names(self) -> list[str]:
-        return list(dict.fromkeys([*self.models, *shipped_names()]))
+        return list(dict.fromkeys([*self.models, *SHIPPED_NAMES]))
 
     def admits(self, token: str | None) -> bool:
-        return self._token is None or hmac.compare_digest((token or "").encode(), self._token.encode())
+        return self._token is None or hmac.compare_digest(
+            (token or "").encode(), self._token.encode()
+        )
+
+    def model(self, name: str | None) -> Model:
+        """May load one, so call it off the event loop. A client's text is never a path."""
+        name = name or self.default.name
+        if name not in self.model_names:
+            offered = ", ".join(self.model_names)
+            raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
+        return self.models.get(name) or load_model(name, self._provider)
 
     def open_pipeline(self, hello: Hello) -> Pipeline:
         """May load a model, so call it off the event loop."""
-        name = hello.model or self.default.name
-        if name not in self.model_names:  # A client's text is never a path.
-            offered = ", ".join(self.model_names)
-            raise InputError(f"model {name!r} is not loaded: use {offered}", "bad_option")
-        options = hello.model_dump(include={field.name for field in fields(Slimmer)}, exclude_none=True)
+        options = hello.model_dump(
+            include={field.name for field in fields(Slimmer)}, exclude_none=True
+        )
         slimmer = self._slimmer.overridden(options)
-        model = self.models.get(name) or load_model(name, self._provider)
+        model = self.model(hello.model)
         self._warm_up(model, slimmer)
         return Pipeline(model, hello.labels, slimmer, hello.budget_ms)
 
@@ -66,9 +76,11 @@ class Engine:
         key = model.name, slimmer.simplify, slimmer.k > 1
         if key in self._warm:
             return
+        # Both sizes of a vision model use the same kernels.
+        cheapest = replace(model, with_image=model.with_image[-2:])
         with self._loading:
             for frame in _sample_frames():
-                Pipeline(model, slimmer=slimmer).label(frame)
+                Pipeline(cheapest, slimmer=slimmer).label(frame)
             self._warm.add(key)
 
 

@@ -20,11 +20,13 @@ PATH = "/v1/stream"
 WINDOW = 2  # One frame being labelled, and one on its way.
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_POINTS = 1 << 20
+MAX_UPLOAD_BYTES = 512 << 20
 HELLO_SECONDS = 10
 LIMITS = {
     "message_bytes": MAX_MESSAGE_BYTES,
     "points": MAX_POINTS,
     "image_pixels": MAX_IMAGE_PIXELS,
+    "upload_bytes": MAX_UPLOAD_BYTES,
     "hello_seconds": HELLO_SECONDS,
 }
 # msgpack's own limits let a message of empty maps grow 73-fold in memory.
@@ -92,7 +94,11 @@ def unpack(data: bytes) -> Message:
 
     try:
         message = msgpack.unpackb(
-            data, max_array_len=_MAX_ITEMS, max_map_len=_MAX_ITEMS, list_hook=count, object_hook=count
+            data,
+            max_array_len=_MAX_ITEMS,
+            max_map_len=_MAX_ITEMS,
+            list_hook=count,
+            object_hook=count,
         )
     except (ValueError, TypeError, msgpack.UnpackException) as error:
         raise InputError(
@@ -122,14 +128,18 @@ def read_frame(message: Message, up: str) -> Frame:
     if given.points is not None:
         shape = (len(given.points) // 12,)
         if len(given.points) % 12:
-            raise InputError(f"points has {len(given.points)} bytes; each point is 3 float32, 12 bytes")
+            raise InputError(
+                f"points has {len(given.points)} bytes; each point is 3 float32, 12 bytes"
+            )
     elif camera is None:
         raise InputError("depth needs a camera", "bad_camera")
     else:
         shape = camera.height, camera.width
     if math.prod(shape) > MAX_POINTS:
         field = "depth" if given.points is None else "points"
-        raise InputError(f"{field} has {math.prod(shape)} points; the limit is {MAX_POINTS}", "too_large")
+        raise InputError(
+            f"{field} has {math.prod(shape)} points; the limit is {MAX_POINTS}", "too_large"
+        )
     return Frame(
         depth=_array("depth", given.depth, "<u2", shape),
         points=_array("points", given.points, "<f4", (*shape, 3)),
@@ -171,7 +181,11 @@ def _millimetres(depth: Array) -> bytes:
     return np.where((scaled > 0) & (scaled <= 65535), scaled, 0).astype("<u2").tobytes()
 
 
-_WIRE_FORMS: dict[str, Callable[[Array], bytes]] = {"depth": _millimetres, "points": lambda p: p.astype("<f4").tobytes(), "image": encode_jpeg}
+_WIRE_FORMS: dict[str, Callable[[Array], bytes]] = {
+    "depth": _millimetres,
+    "points": lambda p: p.astype("<f4").tobytes(),
+    "image": encode_jpeg,
+}
 
 
 def _parse(kind: type[Parsed], message: Message, code: str) -> Parsed:

@@ -60,10 +60,13 @@ class Session:
             "session": self._id,
             "model": self._pipeline.model.name,
             "labels": label_set.name,
-            "classes": [{"name": n, "color": c} for n, c in zip(label_set.classes, colors, strict=True)],
+            "classes": [
+                {"name": n, "color": c} for n, c in zip(label_set.classes, colors, strict=True)
+            ],
             "budget_ms": self._hello.budget_ms,
             "window": protocol.WINDOW,
             "limits": protocol.LIMITS,
+            "notice": self._pipeline.model.notice,
         }
 
     async def _take_message(self) -> None:
@@ -91,7 +94,9 @@ class Session:
         with suppress(WebSocketDisconnect):
             while True:
                 message, watch = await self._waiting.get()
-                answer = await loop.run_in_executor(self._engine.workers, self._label, message, watch)
+                answer = await loop.run_in_executor(
+                    self._engine.workers, self._label, message, watch
+                )
                 self._unanswered -= 1
                 await self._answer(answer)
 

@@ -54,8 +54,8 @@ def render(room: Room, camera: Camera) -> Example:
 def walk(room: Room, frames: int, size: tuple[int, int] = (256, 192)) -> Iterator[Example]:
     """One lap of the room at chest height, looking across it and nodding."""
     for angle in np.linspace(0, 2 * np.pi, frames, endpoint=False):
-        x, y = 0.2 * room.size[:2] * (np.sin(angle), -np.cos(angle))
-        pitch = -0.38 + 0.27 * np.sin(5 * angle)
+        x, y = 0.27 * room.size[:2] * (np.sin(angle), -np.cos(angle))
+        pitch = -0.4 + 0.3 * np.sin(7 * angle)
         yield render(room, phone_camera(np.array([x, y, 1.45]), angle, pitch, size))
 
 

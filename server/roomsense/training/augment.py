@@ -1,7 +1,7 @@
 """One example as one randomly altered training sample."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -11,15 +11,16 @@ from roomsense.decode import decode
 from roomsense.formats.dataset import Dataset, Example
 from roomsense.geometry.cloud import Cloud, yaw_rotation
 from roomsense.geometry.simplify import grid_subset
+from roomsense.geometry.view import View
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.segmenters.sparse_inputs import Voxels, voxelize
+from roomsense.synthetic.sensors import Sensor, degrade
 from roomsense.training.generated import generated_example
-from roomsense.training.sensors import degrade
 
 _GENERATED_SHARE = 0.12
 _MAX_VOXELS = 16_000
-_SCORED_POINTS = 1200
-_CELL_RANGES, _CELL_ODDS = ((0.04, 0.065), (0.065, 0.1), (0.1, 0.16)), (0.52, 0.33, 0.15)
+_SCORED_POINTS = 1600
+_CELL_RANGES, _CELL_ODDS = ((0.04, 0.06), (0.06, 0.1), (0.1, 0.16)), (0.66, 0.24, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +29,26 @@ class Sample:
     cell: float
     scored: Indices  # the voxels that the loss looks at; they may repeat
     labels: Bytes
+    view: View | None
+    source: int | None = None  # the example's place in the dataset; None if generated
 
 
-def augmented_samples(data: Dataset, rng: Generator) -> Iterator[Sample]:
+def augmented_samples(data: Dataset, rng: Generator, colorless: float = 0.3) -> Iterator[Sample]:
     """Shuffled passes over the data, without end."""
     while True:
         for index in rng.permutation(len(data)):
-            if sample := make_sample(data.readers[index](), rng):
-                yield sample
+            if sample := make_sample(data.readers[index](), rng, colorless):
+                yield replace(sample, source=int(index))
             # Generated rooms are labelled in NYU40, and their flat colours teach little.
             generate = data.classes == NYU40 and rng.random() < _GENERATED_SHARE
             if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.6)):
                 yield sample
 
 
-def make_sample(example: Example, rng: Generator, colorless: float = 0.3) -> Sample | None:
+def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | None:
     """None if the alterations left nothing labelled. `colorless` is the chance to lose colour."""
-    if example.frame.depth is not None and rng.random() < 0.25:
-        example = degrade(example, rng, rng.random())
+    if example.frame.depth is not None and rng.random() < 0.2:
+        example = degrade(example, rng, Sensor.draw(rng))
     readings = decode(example.frame)
     cloud, labels = readings.cloud.colored(), example.labels.ravel()[readings.indices]
     if not len(cloud):
@@ -68,7 +71,7 @@ def make_sample(example: Example, rng: Generator, colorless: float = 0.3) -> Sam
     kept = cloud.take(grid.kept)
     colors = None if rng.random() < colorless else _recolor(kept, rng)
     voxels = voxelize(Cloud(kept.points, colors, kept.has_camera), cell, rng.random() > 0.1)
-    return Sample(voxels, cell, grid.cell_of[scored], labels[scored])
+    return Sample(voxels, cell, grid.cell_of[scored], labels[scored], kept.view)
 
 
 def _crop(cloud: Cloud, rng: Generator) -> Array:
@@ -98,14 +101,18 @@ def _column(cloud: Cloud, kept: Indices, rng: Generator) -> Array:
 
 def _move(cloud: Cloud, rng: Generator) -> Cloud:
     has_camera = cloud.has_camera and rng.random() > 0.15
-    yaw = rng.normal(0, 0.3) if has_camera else rng.uniform(0, 2 * np.pi)
+    yaw = rng.normal(0, 0.2) if has_camera else rng.uniform(0, 2 * np.pi)
     stretch = rng.uniform(0.9, 1.1) * rng.uniform((0.87, 0.87, 0.96), (1.15, 1.15, 1.04))
     stretch[0] *= rng.choice([-1, 1])
     matrix = (yaw_rotation(yaw) + rng.normal(0, 0.012, (3, 3))) * stretch
     # Moving the points moves the camera: phones are held higher, lower and nearer than tripods.
     shift = rng.normal(0, (0.1, 0.15, 0.1)) * (2 if rng.random() < 0.25 else 1)
     points = cloud.points @ matrix.T.astype(np.float32) + shift.astype(np.float32)
-    return Cloud(points, cloud.colors, has_camera)
+    view = cloud.view
+    if view is not None:  # Each point keeps its pixel.
+        back = view.projection[:, :3] @ np.linalg.inv(matrix)
+        view = View(view.image, np.column_stack([back, view.projection[:, 3] - back @ shift]))
+    return Cloud(points, cloud.colors, has_camera, view)
 
 
 def _recolor(cloud: Cloud, rng: Generator) -> Bytes | None:

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,35 +11,54 @@ import torch
 from torch import Tensor, nn
 
 from roomsense.geometry.cloud import Cloud
-from roomsense.segmenters.sparse_inputs import index_tables, voxelize
+from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
+from roomsense.segmenters.vision.patches import IMAGE_FEATURES, TOKEN_WIDTH, delegates
 from roomsense.training.network import SparseUNet
+from roomsense.training.vision_network import ImageHead, VisionUNet
 
 _PREFIX = "network."
+_ANY = torch.export.Dim.DYNAMIC
 
 
 class _Served(nn.Module):
-    def __init__(self, network: SparseUNet, table_names: list[str]) -> None:
+    def __init__(self, network: nn.Module, names: list[str], temperature: float) -> None:
         super().__init__()
-        self.network, self.table_names = network, table_names
+        self.network, self.names, self.temperature = network, names, temperature
 
-    def forward(self, features: Tensor, tables: list[Tensor]) -> Tensor:
-        logits: Tensor = self.network(features, dict(zip(self.table_names, tables, strict=True)))
-        return logits.softmax(dim=1)
+    def forward(self, inputs: list[Tensor]) -> Tensor:
+        logits = self.network(dict(zip(self.names, inputs, strict=True)))
+        return (logits if self.temperature == 1 else logits / self.temperature).softmax(dim=1)
 
 
-def export_onnx(network: SparseUNet, path: Path) -> None:
+def export_network(network: SparseUNet | VisionUNet, path: Path, temperature: float = 1) -> None:
     points = np.random.default_rng(0).uniform(0, 3, (3000, 3)).astype(np.float32)
     voxels = voxelize(Cloud(points), 0.05)
-    tables = index_tables(voxels.levels)
-    any_length = {0: torch.export.Dim.DYNAMIC}
+    inputs = network_inputs(voxels)
+    if isinstance(network, VisionUNet):
+        inputs |= delegates(voxels.levels)
+        inputs["image"] = np.zeros((len(voxels.points), IMAGE_FEATURES), np.float32)
+    example = [torch.from_numpy(array) for array in inputs.values()]
+    served, open_axes = _Served(network, list(inputs), temperature), [{0: _ANY}] * len(inputs)
+    _export(served, example, open_axes, list(inputs), "probabilities", path)
+
+
+def export_image_head(head: ImageHead, path: Path) -> None:
+    _export(
+        head, torch.zeros(12, 16, TOKEN_WIDTH), {0: _ANY, 1: _ANY}, ["tokens"], "features", path
+    )
+
+
+def _export(
+    module: nn.Module, example: Any, open_axes: Any, inputs: list[str], output: str, path: Path
+) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Served(network, list(tables)).eval(),
-            (torch.from_numpy(voxels.features), [torch.from_numpy(t) for t in tables.values()]),
-            input_names=["features", *tables],
-            output_names=["probabilities"],
-            dynamic_shapes=(any_length, [any_length] * len(tables)),
+            module.eval(),
+            (example,),
+            input_names=inputs,
+            output_names=[output],
+            dynamic_shapes=(open_axes,),
             opset_version=18,
             optimize=False,  # It would fold the batch norms away; onnxruntime does so at load.
             verbose=False,
@@ -63,7 +83,7 @@ def _drop_index_casts(graph: onnx.GraphProto) -> None:
         graph.node.remove(casts[name])
 
 
-def load_weights(network: SparseUNet, path: Path, keep_classifier: bool = True) -> None:
+def load_weights(network: nn.Module, path: Path, keep_classifier: bool = True) -> None:
     """Set the network to an exported one's weights."""
     stored = {
         tensor.name.removeprefix(_PREFIX): torch.tensor(onnx.numpy_helper.to_array(tensor))

@@ -52,7 +52,9 @@ class _Unit:
     has_color: bool
 
 
-def train_gsip(data: Dataset, folder: Path, labels_name: str | None, settings: GsipSettings) -> None:
+def train_gsip(
+    data: Dataset, folder: Path, labels_name: str | None, settings: GsipSettings
+) -> None:
     """`labels_name` merges NYU40 data's classes; the default for that data is `nyu13`."""
     default = "nyu13" if data.classes == NYU40 else None
     label_set = find_label_set(data.classes, labels_name or default, "the data")
@@ -118,7 +120,10 @@ def _rooms(data: Dataset, cell: float) -> Iterator[_Unit]:
     for example in data:
         readings = decode(example.frame)
         kept = grid_subset(readings.cloud.points, cell).kept
-        cloud, labels = readings.cloud.take(kept).colored(), example.labels.take(readings.indices[kept])
+        cloud, labels = (
+            readings.cloud.take(kept).colored(),
+            example.labels.take(readings.indices[kept]),
+        )
         (labelled,) = np.nonzero(labels != NO_LABEL)
         if len(labelled):
             found, has_color = True, cloud.colors is not None

@@ -36,7 +36,8 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 0.1)
-                update = _orthogonal(weight.grad.lerp(momentum, 0.9))
+                update = _orthogonal(weight.grad.lerp(momentum, 0.9).flatten(1))
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 # This scale gives the update the size of AdamW's, so both take one learning rate.
-                weight.sub_(update, alpha=group["lr"] * 0.2 * max(weight.shape) ** 0.5)
+                rate = group["lr"] * 0.2 * max(update.shape) ** 0.5
+                weight.sub_(update.reshape(weight.shape), alpha=rate)

@@ -97,13 +97,14 @@ class Stage(nn.Module):
         self.after = nn.ModuleList(Block(width) for _ in range(0 if is_last else UP_BLOCKS[depth]))
         self.up = Layer(width, 8 * finer)
 
-    def forward(self, finer: Tensor, tables: Tables) -> Tensor:
+    def forward(self, finer: Tensor, tables: Tables, extra: Mapping[int, Tensor]) -> Tensor:
         neighbours = tables[f"neighbours{self.depth}"]
-        rows = self.down(_gather(_padded(finer), tables[f"children{self.depth}"])).relu()
+        rows = self.down(_gather(_padded(finer), tables[f"children{self.depth}"]))
+        rows = (rows + extra[self.depth] if self.depth in extra else rows).relu()
         for block in self.before:
             rows = block(rows, neighbours)
         if self.coarser is not None:
-            rows = self.coarser(rows, tables)
+            rows = self.coarser(rows, tables, extra)
         for block in self.after:
             rows = block(rows, neighbours)
         by_slot = self.up(rows).reshape(-1, finer.shape[1])
@@ -116,9 +117,9 @@ class SparseUNet(nn.Module):
         self.stem, self.body = Layer(FEATURES, WIDTHS[0]), Stage(1)
         self.head, self.classify = Layer(WIDTHS[0], _HEAD_WIDTH), nn.Linear(_HEAD_WIDTH, classes)
 
-    def forward(self, features: Tensor, tables: Tables, wanted: Tensor | None = None) -> Tensor:
+    def forward(self, inputs: Tables, wanted: Tensor | None = None) -> Tensor:
         """Class logits of every voxel, or of the `wanted` ones."""
-        rows = self.body(self.stem(features).relu(), tables)
+        rows = self.body(self.stem(inputs["features"]).relu(), inputs, {})
         if wanted is not None:
             rows = rows.index_select(0, wanted)
         return self.classify(self.head(rows).relu())

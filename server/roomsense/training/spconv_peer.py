@@ -1,6 +1,8 @@
 """The same layers and weights in spconv: the benchmark's peer, and an independent check."""
 
+import logging
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,14 @@ import torch
 from torch import Tensor
 
 from roomsense.arrays import Floats
+from roomsense.segmenters.manifest import read_manifest
+from roomsense.training.export import load_weights
 from roomsense.training.network import Block, Layer, SparseUNet, Stage
 
 with warnings.catch_warnings(action="ignore"):
     import spconv.pytorch as spconv
+
+logging.getLogger("torch.fx").setLevel(logging.ERROR)  # spconv calls a deprecated function.
 
 
 def _folded(layer: Layer) -> tuple[Tensor, Tensor]:
@@ -80,6 +86,14 @@ class SpconvPeer:
     def __init__(self, network: SparseUNet) -> None:
         self.stem, self.head = _folded(network.stem), _folded(network.head)
         self.body, self.classify = _Stage(network.body), network.classify
+
+    @classmethod
+    def load(cls, folder: Path, threads: int) -> "SpconvPeer":
+        manifest = read_manifest(folder)
+        network = SparseUNet(len(manifest.classes))
+        load_weights(network, folder / manifest.file)
+        torch.set_num_threads(threads)
+        return cls(network)
 
     @staticmethod
     def coordinates(points: Floats, cell: float) -> Tensor:

@@ -89,6 +89,12 @@ def _hsv(rgb: Floats) -> Floats:
         value = hsv[i, 2] = max(r, g, b)
         span = value - min(r, g, b)
         if span > 0:
-            sixths = (g - b) / span if value == r else 2 + (b - r) / span if value == g else 4 + (r - g) / span
+            sixths = (
+                (g - b) / span
+                if value == r
+                else 2 + (b - r) / span
+                if value == g
+                else 4 + (r - g) / span
+            )
             hsv[i, 0], hsv[i, 1] = sixths / 6 + (sixths < 0), span / value
     return hsv

@@ -50,7 +50,9 @@ class Forest:
         return forest
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, features=self.features, thresholds=self.thresholds, leaves=self.leaves)
+        np.savez_compressed(
+            path, features=self.features, thresholds=self.thresholds, leaves=self.leaves
+        )
 
     def margins(self, rows: Floats) -> Floats:
         """The sum of the trees for each row and class. Fastest for BLOCK rows."""
@@ -86,7 +88,9 @@ def _rank(rows: Floats, cuts: Floats, cut_counts: Array) -> Array:
             a, b, c, d = cuts[f, t], cuts[f, t + 1], cuts[f, t + 2], cuts[f, t + 3]
             for i in range(len(rows)):
                 x = column[i]
-                reached[i] += np.int32(x >= a) + np.int32(x >= b) + np.int32(x >= c) + np.int32(x >= d)
+                reached[i] += (
+                    np.int32(x >= a) + np.int32(x >= b) + np.int32(x >= c) + np.int32(x >= d)
+                )
         for i in range(len(rows)):
             ranks[f, i] = reached[i]
     return ranks

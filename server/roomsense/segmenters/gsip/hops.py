@@ -49,7 +49,9 @@ def hop_features(attributes: Attributes, spacing: float, scales: Scales | None =
         centres = positions.take(random_share(len(positions), one_in), axis=0)
         neighbours = k_nearest(positions, centres, POOLED_NEIGHBOURS, spacing)
         pooled = np.empty((len(centres), values.shape[1] + 10), np.float32)
-        in_parallel(partial(_pool, positions, values, centres, neighbours, pooled), len(centres), 500)
+        in_parallel(
+            partial(_pool, positions, values, centres, neighbours, pooled), len(centres), 500
+        )
         mean, deviation = scales[hop] if scales else (float(pooled.mean()), float(pooled.std()))
         used_scales.append((mean, deviation))
         spacing *= one_in**0.5

@@ -24,7 +24,9 @@ class GsipSegmenter(Segmenter):
         super().__init__(name, manifest.cell)
         self.manifest, self.forest = manifest, Forest.load(folder / manifest.file)
         if (count := self.forest.leaves.shape[1]) != len(manifest.classes):
-            raise ModelError(f"{folder}: classes has {len(manifest.classes)} names, the trees {count}")
+            raise ModelError(
+                f"{folder}: classes has {len(manifest.classes)} names, the trees {count}"
+            )
 
     def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
         if self.manifest.needs_color:

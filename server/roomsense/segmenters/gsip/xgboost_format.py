@@ -35,7 +35,9 @@ def from_xgboost(model: dict[str, Any], half_precision: bool = False) -> Forest:
 def to_xgboost(forest: Forest, width: int) -> dict[str, Any]:
     """A model that XGBoost can load, for rows of `width` features."""
     rounds, classes, _ = forest.leaves.shape
-    arrays = (a.reshape(rounds * classes, -1) for a in (forest.features, forest.thresholds, forest.leaves))
+    arrays = (
+        a.reshape(rounds * classes, -1) for a in (forest.features, forest.thresholds, forest.leaves)
+    )
     trees = [_tree(index, width, *own) for index, own in enumerate(zip(*arrays, strict=True))]
     model = {
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
@@ -48,12 +50,17 @@ def to_xgboost(forest: Forest, width: int) -> dict[str, Any]:
         "attributes": {},
         "gradient_booster": {"name": "gbtree", "model": model},
         "learner_model_param": {"base_score": "0", "boost_from_average": "0", **sizes},
-        "objective": {"name": "multi:softprob", "softmax_multiclass_param": {"num_class": str(classes)}},
+        "objective": {
+            "name": "multi:softprob",
+            "softmax_multiclass_param": {"num_class": str(classes)},
+        },
     }
     return {"learner": learner, "version": [3, 0, 0]}
 
 
-def _tree(index: int, width: int, features: Array, thresholds: Floats, leaves: Floats) -> dict[str, Any]:
+def _tree(
+    index: int, width: int, features: Array, thresholds: Floats, leaves: Floats
+) -> dict[str, Any]:
     nodes, parents, lefts, columns, values = [0], [2**31 - 1], [], [], []
     for theirs, ours in enumerate(nodes):
         is_split = ours < NODES and features[ours] >= 0

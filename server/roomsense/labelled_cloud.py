@@ -1,27 +1,44 @@
-"""Labelled frames gathered into one cloud."""
+"""A labelled cloud to save, and how to gather one from labelled frames."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from roomsense.arrays import Array, Bytes
 from roomsense.decode import decode
 from roomsense.errors import InputError
+from roomsense.formats.ply import write_labelled_ply
 from roomsense.frame import Frame
 from roomsense.geometry.simplify import grid_subset
+from roomsense.labels import class_colors
+from roomsense.picture import draw_cloud
 
 _CELL = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledCloud:
-    points: Array  # in the frames' world coordinates
+    points: Array  # in the user's coordinates
     labels: Bytes
     confidence: Bytes
+    classes: Sequence[str]
+    up: str
+    colors: Bytes | None = None  # None: the classes' colours
+
+    def save(self, ply: Path | BinaryIO | None, picture: Path | None = None) -> None:
+        if ply is not None:
+            palette = np.zeros((256, 3), np.uint8)
+            palette[: len(self.classes)] = class_colors(self.classes)
+            colors = palette[self.labels] if self.colors is None else self.colors
+            write_labelled_ply(ply, self.points, self.labels, self.confidence, self.classes, colors)
+        if picture is not None:
+            draw_cloud(picture, self.points, self.labels, self.classes, self.up)
 
 
-def gather(frames: Iterable[tuple[Frame, Bytes]]) -> LabelledCloud:
+def gather(frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], up: str) -> LabelledCloud:
     """One point for each 2 cm cell, with the label that most frames gave it and their share."""
     parts: list[tuple[Array, Array, Array]] = []
     origin = None
@@ -40,7 +57,8 @@ def gather(frames: Iterable[tuple[Frame, Bytes]]) -> LabelledCloud:
     order = np.lexsort((-votes, cell_of))
     best = order[np.flatnonzero(np.diff(cell_of[order], prepend=-1))]
     share = votes[best] / np.bincount(cell_of, votes)
-    return LabelledCloud(points[best] + origin, labels[best], np.rint(255 * share).astype(np.uint8))
+    confidence = np.rint(255 * share).astype(np.uint8)
+    return LabelledCloud(points[best] + origin, labels[best], confidence, classes, up)
 
 
 def _tally(parts: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array, Array]:

@@ -1,0 +1,54 @@
+"""Sweep simplifiers, ratios and K on labelled data."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from tqdm import tqdm
+
+from roomsense.evaluation.accuracy import Scoring
+from roomsense.evaluation.evaluate import Trial
+from roomsense.evaluation.memory import peak_bytes
+from roomsense.evaluation.qoe import Measurement, Outcome
+from roomsense.formats.dataset import Dataset
+from roomsense.segmenters.models import Model
+from roomsense.slimmer import Slimmer
+
+_CELL_FACTORS = (1, 1.2, 1.4, 1.6, 1.8, 2, 2.4, 3)
+_MEMORY_EXAMPLES = 3
+
+
+def candidates(
+    model: Model, simplifiers: Sequence[str], ratios: Sequence[float], ks: Sequence[int]
+) -> list[Slimmer]:
+    """The grid is also swept by cell: a fixed ratio gives near and far frames unlike cells."""
+    slimmers = [
+        Slimmer(name, ratio=ratio, k=k) for name in simplifiers for k in ks for ratio in ratios
+    ]
+    cells = [round(model.without_image.cell * factor, 4) for factor in _CELL_FACTORS]
+    return slimmers + [
+        Slimmer(cell=cell, k=k) for k in ks for cell in cells if "grid" in simplifiers
+    ]
+
+
+def sweep(
+    data: Dataset, model: Model, scoring: Scoring, slimmers: Sequence[Slimmer]
+) -> list[Outcome]:
+    """The first outcome is the segmenter alone. Settings take turns on each example."""
+    trials = [Trial(model, scoring, slimmer) for slimmer in (Slimmer("none"), *slimmers)]
+    probes, megabytes = list(data.spread(_MEMORY_EXAMPLES)), []
+    for trial in tqdm(trials, "memory", leave=False, disable=None):
+        trial.pipeline.label(probes[0].frame)
+        peaks = [peak_bytes(partial(trial.pipeline.label, probe.frame)) for probe in probes]
+        megabytes.append(float(np.mean(peaks)) / 1e6)
+    for example in tqdm(data, "time and accuracy", leave=False, disable=None):
+        for trial in trials:
+            trial.add(example)
+    measurements = [_measure(trial, peak) for trial, peak in zip(trials, megabytes, strict=True)]
+    return [Outcome(measured, measurements[0]) for measured in measurements]
+
+
+def _measure(trial: Trial, megabytes: float) -> Measurement:
+    summary = trial.summary()
+    ms = float(np.mean([timing["total"] for timing in trial.timings]))
+    return Measurement(trial.slimmer, summary["kept_share"], ms, megabytes, summary["miou"])

@@ -1,0 +1,1 @@
+"""The sparse network, fed with DINOv2 features of the camera image."""

@@ -1,0 +1,108 @@
+"""The training loop of both networks, for a CPU."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from roomsense.formats.dataset import Dataset
+from roomsense.threads import cores
+from roomsense.training.augment import Sample, augmented_samples
+from roomsense.training.muon import Muon
+
+_BATCH = 4
+_LEAST_STEPS = 1000
+_LEARNING_RATE = 4e-3
+_FIRST_PHASE = 0.38  # of the steps, at the full rate; after that it falls to zero
+_WEIGHT_DECAY = 0.04
+_CHECKPOINT_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Run:
+    data: Dataset
+    folder: Path
+    epochs: float | None
+    init: str | None
+    seed: int
+
+    def begin(self, default_epochs: int) -> dict[str, Any]:
+        """Seed PyTorch, and return the recipe."""
+        torch.set_num_threads(cores())
+        torch.manual_seed(self.seed)
+        steps = math.ceil(
+            (default_epochs if self.epochs is None else self.epochs) * len(self.data) / _BATCH
+        )
+        steps = max(steps, _LEAST_STEPS) if self.epochs is None else steps
+        init = self.init and Path(self.init).name
+        return {"examples": len(self.data), "steps": steps, "init": init, "seed": self.seed}
+
+    def checkpoint(self, recipe: dict[str, Any]) -> Path:
+        """Named after the recipe, so that only the same one takes it up."""
+        return (
+            self.folder
+            / f"checkpoint-{zlib.crc32(repr((recipe, self.data.classes)).encode()):08x}.pt"
+        )
+
+
+def fit(
+    network: nn.Module,
+    run: Run,
+    recipe: dict[str, Any],
+    loss_of: Callable[[list[Sample]], Tensor],
+    colorless: float,
+) -> None:
+    """Train, going on from the checkpoint if a run was cut short."""
+    is_hidden = {w: w.ndim > 1 and "body." in name for name, w in network.named_parameters()}
+    optimizers = [
+        Muon([w for w in is_hidden if is_hidden[w]], _LEARNING_RATE, _WEIGHT_DECAY),
+        torch.optim.AdamW(
+            [w for w in is_hidden if not is_hidden[w]], weight_decay=0.01, fused=True
+        ),
+    ]
+    parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimizers]
+    done, steps, checkpoint = 0, recipe["steps"], run.checkpoint(recipe)
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint, weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    samples: Iterator[Sample] = augmented_samples(
+        run.data, np.random.default_rng([run.seed, done]), colorless
+    )
+    progress = tqdm(range(done, steps), "training", total=steps, initial=done, mininterval=2)
+    network.train()
+    losses = []
+    for step in progress:
+        remaining = (1 - step / steps) / (1 - _FIRST_PHASE)
+        rate = _LEARNING_RATE * min((step + 1) / 50, 1) * (1 if remaining > 1 else 0.55 * remaining)
+        if remaining <= 1:
+            _freeze_norms(network)
+        loss = loss_of(list(islice(samples, _BATCH)))
+        loss.backward()
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+            optimizer.zero_grad(set_to_none=False)
+        losses.append(loss.item())
+        progress.set_postfix(loss=np.mean(losses[-200:]), refresh=False)
+        if (step + 1) % _CHECKPOINT_STEPS == 0:
+            partial = checkpoint.with_suffix(".partial")
+            torch.save((step + 1, [part.state_dict() for part in parts]), partial)
+            partial.replace(checkpoint)
+    network.eval()
+
+
+def _freeze_norms(network: nn.Module) -> None:
+    """Four unlike scenes give noisy batch statistics, so the second phase keeps the running ones."""
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm1d):
+            module.eval()

@@ -1,0 +1,73 @@
+"""Train the vision network. The image encoder stays frozen, in the int8 form that serves."""
+
+import tempfile
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from roomsense.errors import InputError
+from roomsense.formats.dataset import Dataset
+from roomsense.segmenters.manifest import VisionManifest, write_manifest
+from roomsense.segmenters.vision.encoder import load_encoder
+from roomsense.segmenters.vision.patches import IMAGE_FEATURES, bilinear_taps, delegates
+from roomsense.training.augment import Sample
+from roomsense.training.batches import Loss, collate
+from roomsense.training.calibrate import best_temperature
+from roomsense.training.crops import VARIANTS, EncodedCrops
+from roomsense.training.export import export_image_head, export_network
+from roomsense.training.loop import Run, fit
+from roomsense.training.sparse import start_from
+from roomsense.training.vision_network import ImageHead, VisionUNet
+
+_IMAGE_LOSS_WEIGHT = 0.3  # of a second loss, on the image features alone
+
+
+def train_vision(run: Run, held_out: Dataset | None) -> None:
+    """`held_out` calibrates the confidence."""
+    if all(example.frame.image is None for example in run.data.spread(20)):
+        raise InputError("a vision model needs frames with images: train sparse on this data")
+    recipe = run.begin(default_epochs=48)
+    classes = len(run.data.classes)
+    network, head, probe = VisionUNet(classes), ImageHead(), nn.Linear(IMAGE_FEATURES, classes)
+    start_from(network.sparse, run)
+    loss, rng = Loss(run.data), np.random.default_rng(run.seed)
+
+    def image_features(sample: Sample) -> Tensor:
+        if sample.view is None or sample.source is None:
+            return torch.zeros(len(sample.voxels.points), IMAGE_FEATURES)
+        variant = int(rng.integers(len(VARIANTS)))
+        tokens, spots = crops.get(sample.view, sample.source, variant, sample.voxels.points)
+        taps, weights = map(torch.from_numpy, bilinear_taps(spots, *tokens.shape[:2]))
+        table = head(torch.from_numpy(tokens).float())
+        return nn.functional.embedding_bag(taps, table, mode="sum", per_sample_weights=weights)
+
+    def loss_of(samples: list[Sample]) -> Tensor:
+        batch = collate(samples)
+        image = torch.cat([image_features(sample) for sample in samples])
+        starts = np.cumsum([0] + [len(sample.voxels.points) for sample in samples])
+        own = [delegates(sample.voxels.levels) for sample in samples]
+        joined = {
+            name: torch.from_numpy(
+                np.concatenate([o[name] + s for o, s in zip(own, starts, strict=False)])
+            )
+            for name in own[0]
+        }
+        total = loss(
+            network({**batch.inputs, **joined, "image": image}, batch.scored), batch.labels
+        )
+        scored = image.index_select(0, batch.scored)
+        if (seen := scored.any(dim=1)).any():
+            total = total + _IMAGE_LOSS_WEIGHT * loss(probe(scored[seen]), batch.labels[seen])
+        return total
+
+    with tempfile.TemporaryFile(dir=run.folder) as scratch:
+        crops = EncodedCrops(load_encoder(), scratch)
+        fit(nn.ModuleList([network, head, probe]), run, recipe, loss_of, colorless=0.05)
+    manifest = VisionManifest(classes=run.data.classes, cell=0.05, coarsest_cell=0.1, notes=recipe)
+    export_image_head(head, run.folder / manifest.image_file)
+    export_network(network, run.folder / manifest.file)
+    write_manifest(run.folder, manifest)
+    if held_out is not None:
+        export_network(network, run.folder / manifest.file, best_temperature(run.folder, held_out))
+    run.checkpoint(recipe).unlink(missing_ok=True)
