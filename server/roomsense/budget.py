@@ -13,6 +13,7 @@ _STEP = 0.8  # Each setting keeps this share of the points of the one before.
 _HISTORY = 60
 _HEADROOM = 0.9  # A finer setting must fit in this share of the budget ...
 _PATIENCE = 10  # ... for this many frames running. The gap is what prevents oscillation.
+_CALM = 2 * _HISTORY  # After this many frames without a retreat, it only has to fit.
 _OPTIMISM = 0.5  # Until it is measured, the machine is taken to be twice as fast as the reference.
 
 
@@ -47,7 +48,7 @@ class BudgetController:
 
     def __init__(self, budget_ms: float, settings: Sequence[Setting]) -> None:
         self.budget_ms, self._settings = budget_ms, settings
-        self._step = self._frames_with_room = 0
+        self._step = self._frames_with_room = self._calm_frames = 0
         self._conditions = deque([(0.0, _OPTIMISM)] * 2, maxlen=_HISTORY)
 
     @property
@@ -66,10 +67,12 @@ class BudgetController:
             fitting = (step for step in range(start, len(costs)) if predicted[step] <= limit)
             return next(fitting, len(costs) - 1)
 
-        roomy = first_within(_HEADROOM * self.budget_ms, 0)
+        roomy = first_within(self.budget_ms * (_HEADROOM if self._calm_frames < _CALM else 1), 0)
         self._frames_with_room = self._frames_with_room + 1 if roomy < self._step else 0
         if self._frames_with_room < _PATIENCE:
-            self._step = first_within(self.budget_ms, self._step)
+            fitting = first_within(self.budget_ms, self._step)
+            self._calm_frames = 0 if fitting > self._step else self._calm_frames + 1
+            self._step = fitting
         else:  # Half way, as costs far from the measured setting are the least certain.
             self._step, self._frames_with_room = (roomy + self._step) // 2, 0
 

@@ -61,7 +61,7 @@ def decode(frame: Frame) -> Readings:
 
 def _for_kernel(array: Array, usual: type, other: type) -> Array:
     """Read-only, contiguous and of one of two types, since each variant compiles a new kernel."""
-    view: Array = np.require(array, usual if array.dtype == usual else other, "CA").view()
+    view: Array = np.require(array, usual if array.dtype == usual else other, ["C", "A"]).view()
     view.flags.writeable = False
     return view
 

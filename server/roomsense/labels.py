@@ -1,7 +1,7 @@
 """Classes, their colours, and the label sets that merge a model's classes into fewer."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,7 +111,7 @@ def class_colors(classes: Sequence[str]) -> Bytes:
     return colors
 
 
-def merge_nyu40(name: str, groups: dict[str, tuple[str, ...] | None]) -> LabelSet:
+def merge_nyu40(name: str, groups: Mapping[str, tuple[str, ...] | None]) -> LabelSet:
     takers = {
         member: index for index, group in enumerate(groups.values()) for member in group or [None]
     }
@@ -131,5 +131,5 @@ def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> tuple[Byt
         for group in range(groups):
             label = group if sums[group] > best else label
             best, sums[group] = max(best, sums[group]), 0
-        labels[i], confidence[i] = label, min(best, 1) * 255 + 0.5
+        labels[i], confidence[i] = label, np.minimum(best, 1) * 255 + 0.5
     return labels, confidence

@@ -72,7 +72,7 @@ def _splat(points: Array, colors: Bytes) -> Bytes:
     (inside,) = np.nonzero(((pixels >= 0) & (pixels < size - dot)).all(axis=1))
     near_first = inside[np.argsort(view[inside, 2])]
     corner, rank = pixels[near_first] @ (1, _WIDTH), np.arange(len(near_first))
-    nearest = np.full(_HEIGHT * _WIDTH, len(rank))
+    nearest: Array = np.full(_HEIGHT * _WIDTH, len(rank))
     for row, column in np.ndindex(dot, dot):
         np.minimum.at(nearest, corner + row * _WIDTH + column, rank)
     nearest = nearest.reshape(_HEIGHT, _WIDTH)

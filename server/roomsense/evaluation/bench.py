@@ -53,7 +53,7 @@ def bench(frames: Sequence[Frame], rooms: Sequence[Frame]) -> Iterator[Row]:
 
 
 def _medians(contestants: Mapping[str, Calls]) -> dict[str, float]:
-    """Median milliseconds a call. Contestants take turns, so that they share the machine's moods."""
+    """Median milliseconds a call. Contestants take turns, to share the machine's load."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(_ROUNDS):
         for name, calls in contestants.items():

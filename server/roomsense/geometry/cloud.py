@@ -28,7 +28,7 @@ class Cloud:
         return replace(self, points=self.points.take(indices, axis=0), colors=colors)
 
     def colored(self) -> "Cloud":
-        """With colours from the image, if it has none. Done after thinning, as it costs by point."""
+        """With the image's colours, if it has none. It costs by the point, so thin first."""
         if self.colors is None and self.view is not None:
             return replace(self, colors=self.view.colors(self.points))
         return self

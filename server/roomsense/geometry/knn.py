@@ -117,7 +117,7 @@ def _search(
                 if inside >= k:
                     high, within = middle, inside
                 else:
-                    low, too_few = middle, inside
+                    low, too_few = middle, int(inside)
             taken = np.uint64(0)
             for j in range(count):
                 chosen[taken] = j

@@ -47,7 +47,7 @@ def vote(kept: Floats, labels: Bytes, queries: Floats, k: int) -> Indices:
 
 @inlined
 def _ranked(dx: np.float32, dy: np.float32, dz: np.float32, index: np.uint32) -> np.uint64:
-    """Squared distance and index in one integer, so that finding the nearest is a branchless min."""
+    """Squared distance and index in one integer, so that the nearest is a branchless min."""
     bits = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32)
     return np.uint64(bits) << np.uint64(32) | np.uint64(index)
 
@@ -91,7 +91,7 @@ def _search_adjacent(
                 rounding = 3e-7 * abs(position)
                 reach = min(reach, 1.5 - abs(position - np.floor(position) - 0.5) - rounding)
             unsure[unsure_count] = i
-            unsure_count += squared > (reach * size) ** 2
+            unsure_count += int(squared > (reach * size) ** 2)
     return unsure[:unsure_count]
 
 
@@ -100,7 +100,7 @@ def _search_wider(
     points: Floats, cell_of: Indices, kept: Floats, slots: Indices, children: Indices,
     coarse_neighbours: Indices, unsure: Indices, nearest: Indices,
 ) -> None:  # fmt: skip
-    """Search two cells in every direction. A point's own cell has one within 1.74, so this is all."""
+    """Search two cells each way, which is enough: a point's own cell has one within 1.74."""
     for i in unsure:
         x, y, z, own = points[i, 0], points[i, 1], points[i, 2], cell_of[i]
         best = np.uint64(0xFFFFFFFFFFFFFFFF)

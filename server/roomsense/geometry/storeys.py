@@ -25,7 +25,8 @@ def storeys(heights: Floats) -> list[Array]:
     floors = list(levels[:1])
     for level in levels[1:]:
         # A ceiling has the next floor just above it, or nothing; a floor has walls standing on it.
-        has_slab_above = ((levels > level) & (levels <= level + _THICKEST_SLAB / _BIN)).any()
+        slabs = levels[(levels > level) & (levels <= level + _THICKEST_SLAB / _BIN)]
+        has_slab_above = (bands[slabs] > 0.6 * bands[level]).any()
         above = bands[level + round(1.2 / _BIN) : level + round(1.8 / _BIN)]
         has_walls = len(above) > 6 and np.median(above) > 0.2 * walls
         if level - floors[-1] >= _LEAST_STOREY / _BIN and has_walls and not has_slab_above:

@@ -119,7 +119,8 @@ class OnnxSegmenter(Segmenter):
         manifest = self._manifest
         if manifest.inputs.keys() != self._graph.inputs.keys():
             raise ModelError(
-                f"inputs names {list(manifest.inputs)}, but the graph takes {list(self._graph.inputs)}"
+                f"inputs names {list(manifest.inputs)}, "
+                f"but the graph takes {list(self._graph.inputs)}"
             )
         for name, parts in manifest.inputs.items():
             node = self._graph.inputs[name]
@@ -129,7 +130,8 @@ class OnnxSegmenter(Segmenter):
             for part, width in zip(parts, widths, strict=True):
                 if not {np.size(part.scale), np.size(part.offset)} <= {1, width}:
                     raise ModelError(
-                        f"inputs.{name}: scale and offset of {part.feature} need 1 or {width} numbers"
+                        f"inputs.{name}: scale and offset of {part.feature} "
+                        f"need 1 or {width} numbers"
                     )
             sizes = _fixed_sizes(name, node.shape, manifest.layout)
             if sizes.get("C", sum(widths)) != sum(widths):

@@ -99,7 +99,7 @@ def run_server(engine: Engine, listener: socket.socket) -> None:
 
 
 def _is_foreign(connection: HTTPConnection, engine: Engine) -> bool:
-    """Without a token, any web page that the user visits could otherwise reach a loopback server."""
+    """Without a token, any web page that the user visits could reach a loopback server."""
     if not engine.admits(None):
         return False
     origins = ["//" + connection.headers.get("host", ""), *connection.headers.getlist("origin")]

@@ -35,7 +35,8 @@ class LatencyLog:
             return
         labelled = [entry for entry in entries if entry["type"] == "labels"]
         dropped = sum(entry["type"] == "dropped" for entry in entries)
-        line = f"{len(labelled)} labelled, {dropped} dropped, {len(entries) - len(labelled) - dropped} refused"
+        refused = len(entries) - len(labelled) - dropped
+        line = f"{len(labelled)} labelled, {dropped} dropped, {refused} refused"
         if labelled:
             p50, p95 = np.percentile([entry["timing"]["total"] for entry in labelled], (50, 95))
             late = sum(entry["over_budget"] for entry in labelled)

@@ -102,7 +102,7 @@ def fit(
 
 
 def _freeze_norms(network: nn.Module) -> None:
-    """Four unlike scenes give noisy batch statistics, so the second phase keeps the running ones."""
+    """Four unlike scenes give noisy batch statistics, so the second phase fixes them."""
     for module in network.modules():
         if isinstance(module, nn.BatchNorm1d):
             module.eval()

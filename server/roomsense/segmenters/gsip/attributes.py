@@ -34,7 +34,7 @@ def paper_attributes(cloud: Cloud, cell: float) -> Attributes:
 
 
 def phone_attributes(voxels: Voxels) -> Attributes:
-    """The sparse network's inputs, which know the camera and the floor and can do without colour."""
+    """The sparse network's inputs, which know the camera and the floor, and need no colour."""
     x, y = np.median(voxels.points[:, :2], axis=0)
     return Attributes(voxels.points - np.array([x, y, voxels.ground], np.float32), voxels.features)
 

@@ -8,8 +8,12 @@ import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from roomsense.arrays import Array, Floats
 from roomsense.errors import ModelError
@@ -17,7 +21,8 @@ from roomsense.geometry.jit import kernel
 
 DEPTH = 6
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
-BLOCK = 512  # points walked together
+BLOCK = 256  # points walked together
+_LANES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +60,19 @@ class Forest:
         )
 
     def margins(self, rows: Floats) -> Floats:
-        """The sum of the trees for each row and class. Fastest for BLOCK rows."""
-        cuts, cut_counts, ranks = self._ranked
+        """The sum of the trees for each row and class."""
+        cuts, cut_counts, features, ranks = self._ranked
         if rows.shape[1] < len(cuts):
             raise ModelError(f"the trees read {len(cuts)} features, but there are {rows.shape[1]}")
-        return _walk(_rank(rows, cuts, cut_counts), self.features, ranks, self.leaves).T
+        blocks = (rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK))
+        sums = [
+            _walk(_rank(b, cuts, cut_counts), len(b), features, ranks, self.leaves) for b in blocks
+        ]
+        return np.concatenate(sums, axis=1).T
 
     @cached_property
-    def _ranked(self) -> tuple[Floats, Array, Array]:
-        """Each feature's sorted thresholds and their count, and each node's rank among them."""
+    def _ranked(self) -> tuple[Floats, Array, Array, Array]:
+        """Each feature's sorted thresholds and their count, and each node's feature and rank."""
         cuts = np.full((self.features.max(initial=0) + 1, 256), np.inf, np.float32)
         counts = np.zeros(len(cuts), np.int32)
         ranks = np.full(self.features.shape, 127, np.int8)  # Never exceeded: always left.
@@ -73,13 +82,13 @@ class Forest:
             if len(own) > 255:
                 raise ModelError(f"feature {feature} has over 255 different thresholds")
             cuts[feature, : len(own)], counts[feature], ranks[uses] = own, len(own), own_ranks - 128
-        return cuts, counts, ranks
+        return cuts, counts, np.maximum(self.features, 0, order="C").astype(np.uint16), ranks
 
 
 @kernel
 def _rank(rows: Floats, cuts: Floats, cut_counts: Array) -> Array:
     """Features x points: how many of the feature's thresholds each value reaches, less 128."""
-    ranks = np.empty((len(cuts), len(rows)), np.int8)
+    ranks = np.zeros((len(cuts), BLOCK), np.int8)
     column, reached = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
     for f in range(len(cuts)):
         for i in range(len(rows)):
@@ -96,38 +105,52 @@ def _rank(rows: Floats, cuts: Floats, cut_counts: Array) -> Array:
     return ranks
 
 
+@intrinsic
+def _find_leaves(
+    _: Any, x: Any, start: Any, features: Any, ranks: Any, tree: Any, found: Any
+) -> Any:
+    """Write the leaf that `tree` gives each of the LANES points from `start` into `found`.
+
+    It is spelt out as LLVM vector instructions, because the compiler does not find them in a loop.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        x, features, ranks, found = (
+            context.make_array(signature.args[i])(context, builder, arguments[i])
+            for i in (0, 2, 3, 5)
+        )
+        start, tree, index = arguments[1], arguments[4], ir.IntType(64)
+        lanes = ir.VectorType(ir.IntType(8), _LANES)
+
+        def vector_at(array: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [offset]), lanes.as_pointer())
+
+        def leaf_under(node: int) -> Any:
+            if node >= NODES:
+                return ir.Constant(lanes, node - NODES)
+            left, right = leaf_under(2 * node + 1), leaf_under(2 * node + 2)
+            place = builder.add(builder.mul(tree, index(NODES)), index(node))
+            feature = builder.zext(builder.load(builder.gep(features.data, [place])), index)
+            values = vector_at(x, builder.add(builder.mul(feature, index(BLOCK)), start))
+            rank = builder.load(builder.gep(ranks.data, [place]))
+            rank = builder.insert_element(ir.Constant(lanes, None), rank, index(0))
+            rank = builder.shuffle_vector(rank, rank, ir.VectorType(ir.IntType(32), _LANES)(None))
+            goes_right = builder.icmp_signed(">", builder.load(values, align=1), rank)
+            return builder.select(goes_right, right, left)
+
+        builder.store(leaf_under(0), vector_at(found, start), align=1)
+
+    return types.void(x, types.int64, features, ranks, types.int64, found), generate
+
+
 @kernel
-def _walk(x: Array, features: Array, ranks: Array, leaves: Floats) -> Floats:
-    """A tree is nine subtrees of depth 3: the top one, then one under each of its eight exits."""
-    count = x.shape[1]
-    margins = np.zeros((leaves.shape[1], count), np.float32)
-    path = np.empty(count, np.uint8)
-    for kind in range(leaves.shape[1]):
-        for tree in range(len(leaves)):
-            f, r, values = features[tree, kind], ranks[tree, kind], leaves[tree, kind]
-            path[:] = 128
-            for subtree in range(9):
-                n = 0 if subtree == 0 else 6 + subtree
-                if f[n] < 0:
-                    continue
-                # A point that waits for the subtree under exit e holds 128 + 8e; then its leaf.
-                waiting = np.uint8(128 + 8 * max(subtree - 1, 0))
-                first, shift = (np.uint8(128), 3) if subtree == 0 else (np.uint8(waiting - 128), 0)
-                one, two, four = np.uint8(1 << shift), np.uint8(2 << shift), np.uint8(4 << shift)
-                m, k = 2 * n + 1, 4 * n + 3
-                f0, f1, f2 = np.uint32(f[n]), np.uint32(max(f[m], 0)), np.uint32(max(f[m + 1], 0))
-                f3, f4 = np.uint32(max(f[k], 0)), np.uint32(max(f[k + 1], 0))
-                f5, f6 = np.uint32(max(f[k + 2], 0)), np.uint32(max(f[k + 3], 0))
-                r0, r1, r2 = r[n], r[m], r[m + 1]
-                r3, r4, r5, r6 = r[k], r[k + 1], r[k + 2], r[k + 3]
-                for i in range(count):
-                    a, b1, b2 = x[f0, i] > r0, x[f1, i] > r1, x[f2, i] > r2
-                    c3, c4, c5, c6 = x[f3, i] > r3, x[f4, i] > r4, x[f5, i] > r5, x[f6, i] > r6
-                    b = b2 if a else b1
-                    c = (c6 if b2 else c5) if a else (c4 if b1 else c3)
-                    code = np.uint8(first | (four * a) | (two * b) | (one * c))
-                    old = path[i]
-                    path[i] = code if old == waiting else old
+def _walk(x: Array, count: int, features: Array, ranks: Array, leaves: Floats) -> Floats:
+    rounds, classes, _ = leaves.shape
+    margins, found = np.zeros((classes, BLOCK), np.float32), np.empty(BLOCK, np.uint8)
+    for kind in range(classes):
+        for step in range(rounds):
+            for start in range(0, count, _LANES):
+                _find_leaves(x, start, features, ranks, step * classes + kind, found)
             for i in range(count):
-                margins[kind, i] += values[path[i] & 63]
-    return margins
+                margins[kind, i] += leaves[step, kind, found[i]]
+    return margins[:, :count]

@@ -56,7 +56,7 @@ def hop_features(attributes: Attributes, spacing: float, scales: Scales | None =
         used_scales.append((mean, deviation))
         spacing *= one_in**0.5
         levels.append((values, k_nearest(centres, positions, INTERPOLATED_NEIGHBOURS, spacing)))
-        positions, values = centres, (pooled - mean) / max(deviation, 1e-6)
+        positions, values = centres, (pooled - np.float32(mean)) / np.float32(max(deviation, 1e-6))
     for own, nearest in reversed(levels[1:]):
         values = _join(own, values, nearest)
     return Features(attributes.values, values, levels[0][1], used_scales)

@@ -11,7 +11,7 @@ from roomsense.segmenters.gsip.forest import LEAVES, NODES, Forest
 def from_xgboost(model: dict[str, Any], half_precision: bool = False) -> Forest:
     """For a softmax model with a uniform base score.
 
-    With `half_precision`, the forest treats float32 features as XGBoost would their float16 roundings.
+    With `half_precision`, it treats float32 features as XGBoost would their float16 roundings.
     """
     trees = model["learner"]["gradient_booster"]["model"]["trees"]
     classes = int(model["learner"]["learner_model_param"]["num_class"])

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+EXTRAS ?= test
+STAMP := .venv/installed-$(EXTRAS)
+
+.PHONY: setup demo test lint
+
+setup: $(STAMP)
+
+$(STAMP): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "roomsense needs Python 3.11 or later: try make PYTHON=python3.12")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable ".[$(EXTRAS)]"
+	touch $@
+
+demo: setup
+	.venv/bin/roomsense demo
+
+test: setup
+	.venv/bin/pytest
+
+# Needs EXTRAS=ci.
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy

@@ -1,0 +1,59 @@
+"""Inputs and plain answers that several test files use."""
+
+import numpy as np
+
+from roomsense.cli.main import main
+from roomsense.formats.ply import write_labelled_ply
+from roomsense.labels import NYU40
+from roomsense.synthetic.room import generate_room
+from roomsense.synthetic.scanner import scan
+
+
+def random_cloud(seed, most=1500):
+    """A volume, a sheet, a line, a lattice full of ties, clumps with strays, or repeated points."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(1, most)) if seed % 7 else int(rng.integers(1, 6))
+    points = rng.uniform(-0.5, 0.5, (count, 3))
+    match seed % 6:
+        case 1:
+            points[:, 2] = 0.3 * points[:, 0] + rng.normal(0, 0.003, count)
+        case 2:
+            points[:, 1:] = 0
+        case 3:
+            points = np.round(points * 10) / 40
+        case 4:
+            points *= rng.choice([0.1, 1, 300], (count, 1), p=[0.6, 0.39, 0.01])
+        case 5:
+            points = points[rng.integers(0, count // 20 + 1, count)]
+    return points.astype(np.float32)
+
+
+def distances(queries, points):
+    return np.linalg.norm(queries[:, None].astype(float) - points[None], axis=2)
+
+
+def share_called(name, result, where):
+    return np.mean(result.labels[where] == result.classes.index(name))
+
+
+def is_class(example, name):
+    return example.labels == NYU40.index(name)
+
+
+def run_cli(capsys, *arguments):
+    main([str(argument) for argument in arguments])
+    return capsys.readouterr().out
+
+
+def write_own_dataset(folder):
+    """Generated rooms under a user's own class names; `unseen` has no points."""
+    classes = ["ground", "top", "rest", "unseen"]
+    (folder / "classes.txt").write_text("\n".join(classes))
+    for seed, split in enumerate(["train"] * 3 + ["test"]):
+        example = scan(generate_room(10 + seed), np.random.default_rng(seed))
+        labels = np.select([is_class(example, "floor"), is_class(example, "ceiling")], [0, 1], 2)
+        labels, frame = labels[::4].astype(np.uint8), example.frame
+        (folder / split).mkdir(exist_ok=True)
+        path = folder / split / f"room{seed}.ply"
+        write_labelled_ply(path, frame.points[::4], labels, labels, classes, frame.colors[::4])
+    return folder
