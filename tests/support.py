@@ -55,5 +55,5 @@ def write_own_dataset(folder):
         labels, frame = labels[::4].astype(np.uint8), example.frame
         (folder / split).mkdir(exist_ok=True)
         path = folder / split / f"room{seed}.ply"
-        write_labelled_ply(path, frame.points[::4], labels, labels, classes, frame.colors[::4])
+        write_labelled_ply(path, frame.points[::4], labels, labels, classes)
     return folder

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from roomsense import Pipeline, load_model
 from roomsense.decode import decode
@@ -13,7 +14,7 @@ from roomsense.labels import NYU40
 from roomsense.segmenters.models import model_folder
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
 from roomsense.segmenters.vision.encoder import REPOSITORY, load_encoder
-from roomsense.segmenters.vision.patches import IMAGE_FEATURES, SMALL, delegates, upright_view
+from roomsense.segmenters.vision.patches import IMAGE_FEATURES, SMALL, delegates, resize_to_patches
 from support import run_cli, write_own_dataset
 
 torch = pytest.importorskip("torch", reason="PyTorch is the `train` extra")
@@ -101,14 +102,14 @@ def test_samples_in_a_batch_do_not_touch(views):
     )
 
 
-def test_the_int8_encoder_matches_transformers(views, encoder):
+def test_the_int8_encoder_matches_transformers(data, encoder):
     transformers = pytest.importorskip("transformers")
     config = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
     try:
         reference = transformers.Dinov2Model.from_pretrained(REPOSITORY, config=config)
     except OSError:
         pytest.skip("the encoder was converted from a folder, not from the hub")
-    pixels, _ = upright_view(decode(views[0].frame).cloud.view, SMALL)
+    pixels = resize_to_patches(Image.open(data / "nyuv2/color/0003.jpg"), SMALL)
     normalised = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     with torch.no_grad():
         theirs = reference(

@@ -14,7 +14,7 @@ _HISTORY = 60
 _HEADROOM = 0.9  # A finer setting must fit in this share of the budget ...
 _PATIENCE = 10  # ... for this many frames running. The gap is what prevents oscillation.
 _CALM = 2 * _HISTORY  # After this many frames without a retreat, it only has to fit.
-_OPTIMISM = 0.5  # Until it is measured, the machine is taken to be twice as fast as the reference.
+_OPTIMISM = 0.75  # Until it is measured, the machine is taken to be faster than the reference.
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.errors import InputError
 from roomsense.frame import MAX_IMAGE_PIXELS, TO_Z_UP, Camera, Frame
 from roomsense.geometry.cloud import Cloud, yaw_rotation
+from roomsense.geometry.jit import read_only
 from roomsense.geometry.projection import move_finite, unproject
 from roomsense.geometry.view import View
 from roomsense.geometry.voxels import MAX_REACH
@@ -60,10 +61,7 @@ def decode(frame: Frame) -> Readings:
 
 
 def _for_kernel(array: Array, usual: type, other: type) -> Array:
-    """Read-only, contiguous and of one of two types, since each variant compiles a new kernel."""
-    view: Array = np.require(array, usual if array.dtype == usual else other, ["C", "A"]).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.asarray(array, usual if array.dtype == usual else other))
 
 
 def _local_axes(frame: Frame) -> tuple[Array, Array]:

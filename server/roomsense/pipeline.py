@@ -1,20 +1,26 @@
 """The path of a frame: decode, simplify, segment, propagate."""
 
+from functools import partial
 from os import PathLike
 
 import numpy as np
 
-from roomsense.arrays import Bytes, Floats
+from roomsense.arrays import Bytes, Floats, Indices
 from roomsense.budget import BudgetController, ladder
 from roomsense.decode import Readings, decode
 from roomsense.frame import Frame
-from roomsense.geometry.propagate import vote
+from roomsense.geometry.propagate import copy_labels, vote
+from roomsense.geometry.simplify import grid_subset
 from roomsense.labels import NO_LABEL, LabelSet, find_label_set
 from roomsense.result import Result
 from roomsense.segmenters.models import Model, load_model
 from roomsense.slimmer import Slimmer, Subset
 from roomsense.stopwatch import Stopwatch
-from roomsense.threads import labelling
+from roomsense.threads import labelling, meanwhile
+
+_DOUBTFUL_CELL = 0.1
+
+Route = tuple[Indices, Indices]  # kept points, and the places in the frame that take their labels
 
 
 class Pipeline:
@@ -39,25 +45,30 @@ class Pipeline:
     def label(self, frame: Frame, watch: Stopwatch | None = None) -> Result:
         watch = watch or Stopwatch()
         budget = self._without_image if frame.image is None else self._with_image
-        labels, confidence = np.full((2, *frame.shape), NO_LABEL, np.uint8)
+        labels, confidence = answer = np.full((2, *frame.shape), NO_LABEL, np.uint8)
         with labelling():
             readings = decode(frame)
             watch.lap("decode")
             subset = _simplify(readings.cloud.points, budget)
+            segmenter, count = budget.setting.segmenter, len(subset.kept)
             watch.lap("simplify")
-            kept, segmenter = readings.cloud.take(subset.kept).colored(), budget.setting.segmenter
-            watch.lap("decode")
-            if len(kept):
+            if count:
+                # The nearest kept point does not depend on the labels, so a free core finds it now.
+                find_routes = partial(_routes, readings, subset, self._slimmer.k)
+                early = meanwhile(partial(find_routes, None)) if self._slimmer.k == 1 else None
+                kept = readings.cloud.take(subset.kept).colored()
+                watch.lap("decode")
                 decided = self.label_set.decide(segmenter.segment(kept, subset.cell))
                 watch.lap("segment")
-                _propagate(readings, subset, self._slimmer.k, decided, (labels, confidence))
+                for sources, places in early() if early else find_routes(decided[0]):
+                    copy_labels(decided, sources, places, answer.reshape(2, -1))
                 watch.lap("propagate")
 
         timing = watch.timing()
-        if len(kept):
-            budget.record(len(kept), timing["segment"], timing["total"])
+        if count:
+            budget.record(count, timing["segment"], timing["total"])
         classes, is_late = self.label_set.classes, 0 < budget.budget_ms < timing["total"]
-        return Result(labels, confidence, classes, len(kept), segmenter.name, timing, is_late)
+        return Result(labels, confidence, classes, count, segmenter.name, timing, is_late)
 
 
 def _simplify(points: Floats, budget: BudgetController) -> Subset:
@@ -68,19 +79,12 @@ def _simplify(points: Floats, budget: BudgetController) -> Subset:
     return subset if budget.setting.slimmer == slimmer else budget.setting.slimmer.subset(points)
 
 
-def _propagate(
-    readings: Readings,
-    subset: Subset,
-    k: int,
-    decided: tuple[Bytes, Bytes],
-    into: tuple[Bytes, Bytes],
-) -> None:
-    """Copy the kept points' labels and confidence to every reading, the doubtful ones too."""
-    points, labels = readings.cloud.points, decided[0]
-    routes = [(readings.indices, subset.sources(points, labels, k))]
+def _routes(readings: Readings, subset: Subset, k: int, labels: Bytes | None) -> list[Route]:
+    points = readings.cloud.points
+    routes = [(subset.sources(points, labels, k), readings.indices)]
     if len(readings.doubtful):
-        sources = vote(points.take(subset.kept, axis=0), labels, readings.doubtful, k)
-        routes.append((readings.doubtful_indices, sources))
-    for places, sources in routes:
-        for values, target in zip(decided, into, strict=True):
-            target.put(places, values.take(sources))
+        # Their positions are rough and often far from any kept point, so one search serves a cell.
+        grid = grid_subset(readings.doubtful, _DOUBTFUL_CELL)
+        sources = vote(points.take(subset.kept, 0), labels, readings.doubtful.take(grid.kept, 0), k)
+        routes.append((sources.take(grid.cell_of), readings.doubtful_indices))
+    return routes

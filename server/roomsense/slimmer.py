@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats, Indices
+from roomsense.arrays import Bytes, Floats, Indices
 from roomsense.errors import InputError
 from roomsense.geometry.hierarchy import hierarchy_subset
 from roomsense.geometry.propagate import nearest_in_grid, vote
@@ -31,7 +31,7 @@ class Subset:
     def cell(self) -> float | None:
         return None if self.grid is None else self.grid.cell
 
-    def sources(self, points: Floats, labels: Bytes, k: int) -> Array:
+    def sources(self, points: Floats, labels: Bytes | None, k: int) -> Indices:
         """For each of the simplified `points`, the kept point whose label it takes."""
         if self.grid is not None and k == 1:
             return nearest_in_grid(points, self.grid)

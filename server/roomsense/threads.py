@@ -5,12 +5,16 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from roomsense.errors import InputError
+
+_HELPER = "roomsense-helper"
+Value = TypeVar("Value")
 
 _labelling: set[int] = set()  # the threads that are working on a frame
 
@@ -34,7 +38,8 @@ def frame_threads() -> int:
 
 def threads_now() -> int:
     """A lone frame spreads over the cores; once frames compete, a core each is more efficient."""
-    return frame_threads() if len(_labelling) * frame_threads() <= cores() else 1
+    is_helper = threading.current_thread().name.startswith(_HELPER)
+    return 1 if is_helper or len(_labelling) * frame_threads() > cores() else frame_threads()
 
 
 @contextmanager
@@ -50,23 +55,28 @@ def in_parallel(work: Callable[[int, int], object], count: int, least: int = 1) 
     """Call `work(start, stop)` on ranges that cover `count`, none of them shorter than `least`."""
     parts = max(min(threads_now(), count // least), 1)
     own, *others = pairwise(count * part // parts for part in range(parts + 1))
-    helpers = [_helpers().submit(work, *span) for span in others]
+    helpers = [meanwhile(partial(work, *span)) for span in others]
     work(*own)
-    for helper, span in zip(helpers, others, strict=True):
-        if helper.cancel():  # Its core is busy: waiting would be slower than doing it here.
-            work(*span)
-        else:
-            helper.result()
+    for finish in helpers:
+        finish()
 
 
-def openmp_threads(count: int) -> AbstractContextManager[object]:
-    """Limit pykdtree's own pool, whose idle threads spin for longer than a frame."""
-    return _openmp().limit(limits=count)
+def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
+    """Start `job` on a free core. Calling the result waits for it, or runs it if nobody has."""
+    if threads_now() == 1:
+        return job
+    future = _helpers().submit(job)
+    return lambda: job() if future.cancel() else future.result()
+
+
+def without_openmp() -> AbstractContextManager[object]:
+    """Keeps pykdtree off its own pool, whose idle threads spin for longer than a frame."""
+    return _openmp().limit(limits=1)
 
 
 @cache
 def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), "roomsense-helper")
+    return ThreadPoolExecutor(cores(), _HELPER)
 
 
 @cache

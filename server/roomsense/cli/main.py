@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from roomsense.allocator import keep_freed_memory
 from roomsense.errors import RoomsenseError
 
 _COMMANDS = ("serve", "demo", "replay", "segment", "train", "evaluate", "tune", "bench", "pull")
@@ -22,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("roomsense").setLevel(logging.INFO)
+    keep_freed_memory()
     try:
         args.run(args)
     except (RoomsenseError, OSError) as error:

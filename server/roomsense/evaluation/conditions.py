@@ -57,10 +57,10 @@ def moved(example: Example) -> Example:
 
 
 def like_arcore(example: Example) -> Example:
-    """160 pixels wide, blurred, 2.4 cm of error at 2 m and 10 cm at 4 m, and a fifth missing."""
+    """160 pixels wide, blurred, 2.4 cm of error at 2 m and 10 cm at 4 m, and 30% missing."""
     _depth_camera(example, "--arcore")
     rng = np.random.default_rng(zlib.crc32(example.labels.tobytes()))
-    degraded = degrade(example, rng, Sensor(width=160, blur=2, error=0.006, missing=0.2))
+    degraded = degrade(example, rng, Sensor(width=160, blur=2, error=0.006, missing=0.3))
     assert degraded.frame.depth is not None
     # A pixel with no reading has no label to judge.
     return replace(degraded, labels=np.where(degraded.frame.depth > 0, degraded.labels, NO_LABEL))

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from roomsense.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,3 +26,10 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def read_only(array: Array) -> Array:
+    """A caller's array in one fixed form, since each layout and flag compiles a kernel anew."""
+    view = np.require(array, requirements=["C", "A"]).view()
+    view.flags.writeable = False
+    return view

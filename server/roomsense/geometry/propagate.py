@@ -7,7 +7,7 @@ from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.simplify import Grid, lottery
 from roomsense.geometry.voxels import build_levels, in_cells
-from roomsense.threads import in_parallel, openmp_threads, threads_now
+from roomsense.threads import in_parallel, without_openmp
 
 _QUERIES_A_THREAD = 15_000
 _VOTES_AT_ONCE = 1 << 22
@@ -15,8 +15,14 @@ _VOTES_AT_ONCE = 1 << 22
 
 def nearest_in_tree(kept: Floats, queries: Floats, k: int = 1) -> Array:
     """Each query's `k` nearest kept points, nearest first."""
-    with openmp_threads(threads_now() if len(queries) * k > 2 * _QUERIES_A_THREAD else 1):
-        return KDTree(kept).query(queries, k=k, sqr_dists=True)[1].reshape(len(queries), k)
+    tree, found = KDTree(kept), np.empty((len(queries), k), np.uint32)
+
+    def search(start: int, stop: int) -> None:
+        with without_openmp():
+            found[start:stop] = tree.query(queries[start:stop], k, sqr_dists=True)[1].reshape(-1, k)
+
+    in_parallel(search, len(queries), _QUERIES_A_THREAD // 5)
+    return found
 
 
 def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
@@ -37,12 +43,28 @@ def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
     return nearest
 
 
-def vote(kept: Floats, labels: Bytes, queries: Floats, k: int) -> Indices:
-    """For each query, the nearest of its `k` nearest kept points that has their majority label."""
+def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices:
+    """For each query, the nearest of its `k` nearest kept points that has their majority label.
+
+    With one neighbour there is no vote, and no need for `labels`.
+    """
+    if k == 1 or labels is None:
+        return nearest_in_tree(kept, queries)[:, 0].astype(np.int32)
     k = min(k, len(kept))
     step = max(_VOTES_AT_ONCE // k, 4 * len(kept))
     parts = np.split(queries, range(step, len(queries), step))
     return np.concatenate([_majority(nearest_in_tree(kept, part, k), labels) for part in parts])
+
+
+@kernel
+def copy_labels(
+    decided: tuple[Bytes, Bytes], sources: Indices, places: Indices, into: Bytes
+) -> None:
+    """Write the label and confidence of each place's source into the two rows of `into`."""
+    labels, confidence = decided
+    for i in range(len(places)):
+        place, source = np.uint32(places[i]), np.uint32(sources[i])
+        into[0, place], into[1, place] = labels[source], confidence[source]
 
 
 @inlined

@@ -10,7 +10,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from roomsense.arrays import Array, Bytes, Floats
 from roomsense.errors import InputError
-from roomsense.geometry.jit import kernel
+from roomsense.geometry.jit import kernel, read_only
 
 _COLOR_SIDE = 192  # Colours need no more pixels than this on the image's short side.
 
@@ -39,15 +39,7 @@ class View:
 
     def colors(self, points: Floats) -> Bytes:
         """Red, green, blue and "known" (255, or 0 outside the image) for each point."""
-        pixels = self.pixels(_COLOR_SIDE)
-        height, width, _ = pixels.shape
-        spots = self.locate(points)
-        (inside,) = np.nonzero(spots[:, 0] >= 0)
-        columns, rows = (spots.take(inside, axis=0) * (width, height)).astype(np.intp).T
-        colors = np.zeros((len(points), 4), np.uint8)
-        colors[inside, :3] = pixels.reshape(-1, 3).take(rows * width + columns, axis=0)
-        colors[inside, 3] = 255
-        return colors
+        return _pick(read_only(self.pixels(_COLOR_SIDE)), self.locate(points))
 
     def locate(self, points: Floats) -> Floats:
         """Each point's x and y in the image, or -1 where it is outside."""
@@ -74,3 +66,19 @@ def _project(points: Floats, m: Floats) -> Floats:
         inside = (depth > 0) & (u >= 0) & (u < 1) & (v >= 0) & (v < 1)
         spots[i, 0], spots[i, 1] = (u, v) if inside else (np.float32(-1), np.float32(-1))
     return spots
+
+
+@kernel
+def _pick(pixels: Bytes, spots: Floats) -> Bytes:
+    height, width, _ = pixels.shape
+    colors = np.zeros((len(spots), 4), np.uint8)
+    for i in range(len(spots)):
+        if spots[i, 0] >= 0:
+            row, column = (
+                int(np.float64(spots[i, 1]) * height),
+                int(np.float64(spots[i, 0]) * width),
+            )
+            for channel in range(3):
+                colors[i, channel] = pixels[row, column, channel]
+            colors[i, 3] = 255
+    return colors

@@ -61,7 +61,8 @@ class _Builder:
 
     def add_table_with_chairs(self) -> None:
         table, chair = furniture.table(self.rng), furniture.chair(self.rng)
-        spot = self.rng.uniform(-0.22, 0.22, 3) * self.size * (1, 1, 0)
+        slack = np.maximum(self.size / 2 - (table[0].x[1] + 0.5, table[0].y[1] + 0.7, np.inf), 0)
+        spot = self.rng.uniform(-1, 1, 3) * slack
         if not self.add(table, spot, 0):
             return
         for x in np.arange(table[0].x[0] + 0.35, table[0].x[1] - 0.2, 0.7):

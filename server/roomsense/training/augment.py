@@ -17,7 +17,7 @@ from roomsense.segmenters.sparse_inputs import Voxels, voxelize
 from roomsense.synthetic.sensors import Sensor, degrade
 from roomsense.training.generated import generated_example
 
-_GENERATED_SHARE = 0.12
+_GENERATED_SHARE = 0.22
 _MAX_VOXELS = 16_000
 _SCORED_POINTS = 1600
 _CELL_RANGES, _CELL_ODDS = ((0.04, 0.06), (0.06, 0.1), (0.1, 0.16)), (0.66, 0.24, 0.1)
@@ -41,7 +41,7 @@ def augmented_samples(data: Dataset, rng: Generator, colorless: float = 0.3) -> 
                 yield replace(sample, source=int(index))
             # Generated rooms are labelled in NYU40, and their flat colours teach little.
             generate = data.classes == NYU40 and rng.random() < _GENERATED_SHARE
-            if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.6)):
+            if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.75)):
                 yield sample
 
 
