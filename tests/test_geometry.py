@@ -5,7 +5,7 @@ from roomsense.geometry.hierarchy import hierarchy_subset
 from roomsense.geometry.knn import k_nearest
 from roomsense.geometry.propagate import nearest_in_grid, vote
 from roomsense.geometry.simplify import grid_subset, random_subset
-from roomsense.geometry.storeys import storeys
+from roomsense.geometry.storeys import floor_drift, storeys
 from roomsense.geometry.surface import find_floor, local_shape
 from roomsense.geometry.tiles import tiles
 from roomsense.geometry.voxels import OFFSETS, build_levels
@@ -165,9 +165,18 @@ def test_tiles_answer_for_every_point_once(room):
     assert sorted(answered) == list(range(len(points)))
 
 
-@pytest.mark.parametrize("count", [1, 2, 3])
-def test_stacked_rooms_are_split_at_their_floors(room, count):
+@pytest.mark.parametrize(("count", "slab"), [(1, 0), (2, 0.3), (3, 0.3), (2, 1.2)])
+def test_stacked_rooms_are_split_at_their_floors(room, count, slab):
     points = room.frame.points.astype(np.float32)
     heights = points[grid_subset(points, 0.05).kept, 2]
-    stacked = np.concatenate([heights + i * (heights.max() + 0.3) for i in range(count)])
+    stacked = np.concatenate([heights + i * (heights.max() + slab) for i in range(count)])
     assert [len(part) for part in storeys(stacked)] == [len(heights)] * count
+
+
+def test_a_sagging_floor_is_measured_and_its_furniture_is_not():
+    plan = np.random.default_rng(0).uniform(0, 20, (60_000, 2))
+    sag = 0.015 * plan[:, 0]
+    is_seat = (np.abs(plan - 9) < 0.75).all(axis=1)
+    points = np.column_stack([plan, sag + 0.35 * is_seat]).astype(np.float32)
+    error = floor_drift(points) - sag
+    assert np.abs(error - np.median(error)).max() < 0.05

@@ -52,11 +52,17 @@ def _wall_direction(points: Array) -> float:
 def _cut_open(points: Array, labels: Bytes, classes: Sequence[str]) -> Array:
     """Leave out the ceiling, and what stands on the near edges of the plan."""
     plan = (points @ yaw_rotation(0.5))[:, :2]
-    low, (floor, top) = np.percentile(plan, 1, axis=0), np.percentile(points[:, 2], (1, 99))
-    hides = (plan < low + 0.2).any(axis=1) & (points[:, 2] > floor + 0.25)
-    hides |= np.isin(labels, [i for i, name in enumerate(classes) if name == "ceiling"])
+    floor, top = np.percentile(points[:, 2], (3, 99))
+    low = np.percentile(plan[points[:, 2] <= floor + 0.1], 8, axis=0)
+    hides = (plan < low + 0.1).any(axis=1) & (points[:, 2] > floor + 0.25)
+    hides &= ~_is_called(labels, classes, "table", "chair", "seat", "sofa", "bed")
+    hides |= _is_called(labels, classes, "ceiling")
     hides |= (points[:, 2] > top - 0.1) & (top - floor > 2.3)
     return ~hides if hides.mean() < 0.8 else np.ones(len(points), bool)
+
+
+def _is_called(labels: Bytes, classes: Sequence[str], *names: str) -> Array:
+    return np.isin(labels, [label for label, name in enumerate(classes) if name in names])
 
 
 def _splat(points: Array, colors: Bytes) -> Bytes:
@@ -67,7 +73,7 @@ def _splat(points: Array, colors: Bytes) -> Bytes:
     scale = np.min((size - 2 * _MARGIN) / np.maximum(high - low, 0.1))
     sample = view[:: len(view) // 2000 + 1]
     gaps = view[nearest_in_tree(view, sample, min(5, len(view)))[:, -1]] - sample
-    dot = int(np.clip(1.3 * scale * np.median(np.linalg.norm(gaps, axis=1)), 2, 9))
+    dot = int(np.clip(0.5 + 1.5 * scale * np.median(np.linalg.norm(gaps, axis=1)), 2, 9))
     pixels = ((view[:, :2] - (low + high) / 2) * scale + size / 2).astype(int)
     (inside,) = np.nonzero(((pixels >= 0) & (pixels < size - dot)).all(axis=1))
     near_first = inside[np.argsort(view[inside, 2])]

@@ -21,8 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(arguments)
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("roomsense").setLevel(logging.INFO)
+    log = logging.getLogger("roomsense")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
     keep_freed_memory()
     try:
         args.run(args)

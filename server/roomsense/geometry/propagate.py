@@ -1,12 +1,14 @@
 """Carry labels from the kept points to all the others."""
 
+from functools import partial
+
 import numpy as np
 from pykdtree.kdtree import KDTree
 
 from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.simplify import Grid, lottery
-from roomsense.geometry.voxels import build_levels, in_cells
+from roomsense.geometry.voxels import CELLS_A_THREAD, build_levels, in_cells
 from roomsense.threads import in_parallel, without_openmp
 
 _QUERIES_A_THREAD = 15_000
@@ -29,7 +31,8 @@ def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
     """For each of the points that made `grid`, the cell whose kept point is nearest. Exact."""
     fine, coarse, *_ = build_levels(grid.cells, 4)
     kept = points.take(grid.kept, axis=0)
-    counts = _pack_present(fine.neighbours)
+    counts = np.empty(len(kept), np.uint8)
+    in_parallel(partial(_pack_present, fine.neighbours, counts), len(kept), CELLS_A_THREAD)
     nearest = np.empty(len(points), np.int32)
 
     def search(start: int, stop: int) -> None:
@@ -75,16 +78,14 @@ def _ranked(dx: np.float32, dy: np.float32, dz: np.float32, index: np.uint32) ->
 
 
 @kernel
-def _pack_present(neighbours: Indices) -> Bytes:
+def _pack_present(neighbours: Indices, counts: Bytes, start: int, stop: int) -> None:
     """Move each row's occupied cells to its front, in place, and count them."""
-    counts = np.empty(len(neighbours), np.uint8)
-    for cell in range(len(neighbours)):
+    for cell in range(np.uint32(start), np.uint32(stop)):
         count = np.uint64(0)
         for k in range(27):
             neighbour = neighbours[cell, count] = neighbours[cell, k]
             count += np.uint64(neighbour < len(neighbours))
         counts[cell] = count
-    return counts
 
 
 @kernel

@@ -1,12 +1,15 @@
-"""Split a building into its storeys, since the networks measure height from the floor."""
+"""Split a building into storeys with level floors, since the networks measure height from the floor."""
 
 import numpy as np
 
 from roomsense.arrays import Array, Floats
+from roomsense.geometry.propagate import nearest_in_tree
+from roomsense.geometry.simplify import grid_subset
 
 _BIN = 0.05
 _LEAST_STOREY = 2.1
-_THICKEST_SLAB = 0.65
+_THICKEST_SLAB, _THICKEST_VOID = 0.65, 1.8  # A void is the space over a suspended ceiling.
+_PATCH, _MOST_DRIFT = 1.5, 0.45
 
 
 def storeys(heights: Floats) -> list[Array]:
@@ -24,12 +27,43 @@ def storeys(heights: Floats) -> list[Array]:
 
     floors = list(levels[:1])
     for level in levels[1:]:
-        # A ceiling has the next floor just above it, or nothing; a floor has walls standing on it.
-        slabs = levels[(levels > level) & (levels <= level + _THICKEST_SLAB / _BIN)]
-        has_slab_above = (bands[slabs] > 0.6 * bands[level]).any()
+        # A ceiling has the next floor close above it, or nothing; a floor has walls standing on it.
+        peers = levels[(levels > level + 2) & (bands[levels] > 0.5 * bands[level])]
+        gap = bands[level : peers[0] if len(peers) else None]
+        is_hollow = len(gap) <= _THICKEST_VOID / _BIN and np.median(gap) < 0.7 * walls
+        has_slab_above = len(peers) and (len(gap) <= _THICKEST_SLAB / _BIN or is_hollow)
         above = bands[level + round(1.2 / _BIN) : level + round(1.8 / _BIN)]
         has_walls = len(above) > 6 and np.median(above) > 0.2 * walls
         if level - floors[-1] >= _LEAST_STOREY / _BIN and has_walls and not has_slab_above:
             floors.append(level)
-    storey_of = np.searchsorted(low + (np.array(floors[1:]) - 1.5) * _BIN, heights)
+    # Each cut is at the emptiest height just under a floor.
+    cuts = [floor - 2 - np.argmin(counts[floor - 2 : floor - 9 : -1]) + 0.5 for floor in floors[1:]]
+    storey_of = np.searchsorted(low + _BIN * np.array(cuts), heights)
     return [np.flatnonzero(storey_of == storey) for storey in range(max(len(floors), 1))]
+
+
+def floor_drift(points: Floats) -> Array:
+    """How far a storey's floor lies above its usual height, under each point.
+
+    Scans of more than a room sag and tilt by decimetres, which would turn floors into tables.
+    """
+    no_drift, heights = np.zeros(len(points), np.float32), points[:, 2]
+    if max(np.ptp(points[:, 0]), np.ptp(points[:, 1])) < 5 * _PATCH:
+        return no_drift
+    bottom = np.percentile(heights, 0.5)
+    counts, edges = np.histogram(heights, bottom + _BIN * np.arange(-1, 12))
+    usual = edges[np.argmax(counts)] + _BIN / 2
+    low, plan = np.abs(heights - usual) < _MOST_DRIFT, points * np.float32([1, 1, 0])
+    patch_of = grid_subset(plan[low], _PATCH).cell_of
+    by_patch = np.split(points[low][np.argsort(patch_of)], np.cumsum(np.bincount(patch_of))[:-1])
+    marks = []
+    for patch in by_patch:
+        middle = np.median(patch, axis=0) if len(patch) >= 50 else None
+        if middle is not None and np.mean(np.abs(patch[:, 2] - middle[2]) < _BIN) > 0.6:
+            marks.append(middle)
+    if len(marks) < 8:
+        return no_drift
+    spots = np.array(marks, np.float32)
+    nearest = nearest_in_tree(spots * np.float32([1, 1, 0]), plan, 3)
+    # The median, so that one low platform or seat is not flattened into the floor.
+    return np.median(spots[nearest, 2], axis=1) - usual

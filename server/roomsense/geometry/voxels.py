@@ -5,14 +5,17 @@ appearance. In every table, a missing cell is the number of cells: one past the 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from roomsense.arrays import Floats, Indices, Keys
 from roomsense.geometry.jit import inlined, kernel
+from roomsense.threads import in_parallel
 
 MIN_CELL = 0.001
 MAX_REACH = 1000.0  # Metres from the origin; with MIN_CELL this fits 21 bits.
+CELLS_A_THREAD = 8000
 
 _BITS = 21
 _BIAS = 1 << (_BITS - 1)
@@ -97,15 +100,15 @@ def _link_parents(keys: Keys) -> tuple[Keys, Indices, Indices]:
 
 
 @kernel
-def _neighbours_via_parents(slots: Indices, children: Indices, above: Indices) -> Indices:
+def _neighbours_via_parents(
+    slots: Indices, children: Indices, above: Indices, neighbours: Indices, start: int, stop: int
+) -> None:
     """Two table reads a neighbour, with no hashing and no branch."""
-    neighbours = np.empty((len(slots), 27), np.int32)
-    for i in range(len(slots)):
+    for i in range(np.uint32(start), np.uint32(stop)):
         parent, octant = np.uint32(slots[i] >> 3), np.uint32(slots[i] & 7)
         for k in range(27):
             holder = above[parent, _VIA_PARENT[octant, k]]
             neighbours[i, k] = children[np.uint32(8 * holder + _VIA_OCTANT[octant, k])]
-    return neighbours
 
 
 def build_levels(cells: Keys, count: int) -> list[Level]:
@@ -113,7 +116,9 @@ def build_levels(cells: Keys, count: int) -> list[Level]:
     parents, slots, children = _link_parents(cells)
     coarser = build_levels(parents, count - 1) if count > 1 else []
     if coarser:
-        neighbours = _neighbours_via_parents(slots, children, coarser[0].neighbours)
+        neighbours = np.empty((len(cells), 27), np.int32)
+        fill = partial(_neighbours_via_parents, slots, children, coarser[0].neighbours, neighbours)
+        in_parallel(fill, len(cells), CELLS_A_THREAD)
     else:
         neighbours = _neighbours_by_hash(cells)
     return [Level(neighbours, slots, children[:-8].reshape(-1, 8)), *coarser]

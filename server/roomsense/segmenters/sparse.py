@@ -9,7 +9,7 @@ from roomsense.arrays import Array, Floats
 from roomsense.errors import ModelError
 from roomsense.geometry.cloud import Cloud
 from roomsense.geometry.simplify import grid_subset
-from roomsense.geometry.storeys import storeys
+from roomsense.geometry.storeys import floor_drift, storeys
 from roomsense.geometry.tiles import tiles
 from roomsense.progress import report_progress
 from roomsense.segmenters.base import Segmenter
@@ -43,7 +43,11 @@ class SparseSegmenter(Segmenter):
         thinned = cloud.take(grid.kept)
         classes = self.graph.outputs["probabilities"].shape[1]
         probabilities = np.empty((len(thinned), classes), np.float32)
-        parts = [np.arange(len(thinned))] if cloud.has_camera else storeys(thinned.points[:, 2])
+        parts = [np.arange(len(thinned))]
+        if not cloud.has_camera:
+            parts = storeys(thinned.points[:, 2])
+            for part in parts:
+                thinned.points[part, 2] -= floor_drift(thinned.points[part])
         for indices, is_own in tiles(thinned.points, parts, lambda points: _fits(points, cell)):
             probabilities[indices[is_own]] = run(thinned.take(indices))[is_own]
             report_progress(int(is_own.sum()), len(thinned))

@@ -73,7 +73,7 @@ class _Builder:
                     self.add(chair, spot + np.array([x, y, 0]), yaw, must_fit=False)
 
     def _color(self, name: str) -> Array:
-        if name in _PALE or self.rng.random() < 0.2:
+        if self.rng.random() < (0.65 if name in _PALE else 0.2):
             return self.rng.uniform(165, 230) + self.rng.uniform(-12, 12, 3)
         if name in _WOODEN and self.rng.random() < 0.7:
             return np.array([1.0, 0.75, 0.52]) * self.rng.uniform(80, 210)

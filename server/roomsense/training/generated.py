@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from roomsense.decode import decode
 from roomsense.formats.dataset import Example
+from roomsense.frame import Frame
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import Room, generate_room
@@ -20,7 +21,7 @@ _FLOOR, _BED, _TABLE = map(NYU40.index, ("floor", "bed", "table"))
 
 def generated_example(rng: Generator) -> Example:
     room = generate_room(int(rng.integers(_FIRST_SEED, 1 << 30)))
-    example = scan(room, rng) if rng.random() < 0.15 else _phone_view(room, rng)
+    example = _rough_scan(room, rng) if rng.random() < 0.22 else _phone_view(room, rng)
     readings, labels = decode(example.frame), example.labels.copy()
     low = readings.indices[readings.world_points()[:, 2] < _WALL_FOOT]
     labels.put(low, _FLOOR)
@@ -30,6 +31,17 @@ def generated_example(rng: Generator) -> Example:
         return example
     lidar = Sensor(256, blur=rng.uniform(1, 3.5), error=rng.uniform(0.0005, 0.005), missing=0)
     return degrade(example, rng, lidar)
+
+
+def _rough_scan(room: Room, rng: Generator) -> Example:
+    """With the ripples, noise and uneven light of a real one."""
+    example = scan(room, rng)
+    points, colors = np.asarray(example.frame.points), np.asarray(example.frame.colors)
+    waves = np.sin(points @ rng.normal(0, 3, (3, 4)) + rng.uniform(0, 6, 4))
+    noise = rng.normal(0, rng.uniform(0, 0.012), points.shape)
+    points = points + waves[:, :3] * rng.uniform(0, 0.02) + noise
+    colors = colors * (1 - rng.uniform(0, 0.3) * (1 + waves[:, 3:]))
+    return replace(example, frame=Frame(points=points, colors=colors.astype(np.uint8), up="z"))
 
 
 def _phone_view(room: Room, rng: Generator) -> Example:

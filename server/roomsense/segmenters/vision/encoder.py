@@ -60,11 +60,16 @@ def pull(source: Path | None = None) -> Path:
 
 
 def _download() -> Path:
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub as hub
 
+    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, WEIGHTS), str):
+        return Path(cached)
     log.info("Fetching the image encoder %s (88 MB), once.", REPOSITORY)
     try:
-        return Path(hf_hub_download(REPOSITORY, WEIGHTS))
+        # One try first: the download itself would retry for 23 s at every start without a network.
+        url, patience = hub.hf_hub_url(REPOSITORY, WEIGHTS), hub.constants.HF_HUB_DOWNLOAD_TIMEOUT
+        hub.get_hf_file_metadata(url, timeout=patience)
+        return Path(hub.hf_hub_download(REPOSITORY, WEIGHTS))
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
         raise ModelError(
             f"cannot download {REPOSITORY} ({type(error).__name__}): run `roomsense pull` with a "
