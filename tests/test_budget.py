@@ -40,6 +40,11 @@ def test_one_stall_changes_nothing():
     assert not simulate(20, [1] * 50 + [10] + [1] * 50)[1].any()
 
 
+def test_stalls_in_small_frames_do_not_thin_large_ones():
+    slowness = [1] * 20 + [5, 1, 5] + [1] * 30
+    assert not simulate(33, slowness, points=lambda frame: 300 if frame < 30 else 9000)[1].any()
+
+
 def test_half_the_time_is_met_without_oscillating_or_giving_up_more_than_needed():
     times, steps = simulate(8.5, [1] * 1000)
     assert np.mean(times[30:] <= 8.5) >= 0.95

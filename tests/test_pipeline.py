@@ -129,7 +129,7 @@ def test_label_sets_add_up_probabilities():
     probabilities[0, [NYU40.index(name) for name in ("bed", "chair", "sofa")]] = 0.4, 0.3, 0.3
     decided = {}
     for name, label_set in label_sets(NYU40).items():
-        labels, confidence = label_set.decide(probabilities)
+        labels, confidence = label_set.decide(probabilities).T
         decided[name] = label_set.classes[labels[0]], confidence[0]
     assert decided == {"arkit": ("seat", 153)} | dict.fromkeys(
         ("indoor", "nyu13", "nyu40"), ("bed", 102)

@@ -41,15 +41,15 @@ def ladder(
 class BudgetController:
     """Predicts a frame's time by replaying it under the conditions of each recent frame.
 
-    A frame's conditions are the time spent outside the segmenter, waiting included, and how much
-    slower the segmenter ran than its reference cost. The prediction is the second worst replay,
-    so one stall is forgiven and two are not.
+    A replay is that frame's total time, waiting included, corrected for the difference in work.
+    The prediction is the second worst replay, so one stall is forgiven and two are not.
     """
 
     def __init__(self, budget_ms: float, settings: Sequence[Setting]) -> None:
         self.budget_ms, self._settings = budget_ms, settings
         self._step = self._frames_with_room = self._calm_frames = 0
-        self._conditions = deque([(0.0, _OPTIMISM)] * 2, maxlen=_HISTORY)
+        # Total time, the segmenter's reference cost, and how much slower than that it ran.
+        self._conditions = deque([(0.0, 0.0, _OPTIMISM)] * 2, maxlen=_HISTORY)
 
     @property
     def setting(self) -> Setting:
@@ -59,9 +59,12 @@ class BudgetController:
         """Choose again, knowing that the present setting keeps this many points of the frame."""
         if not self.budget_ms:
             return
-        overhead, slowness = np.array(self._conditions).T
+        totals, past_costs, slowness = np.array(self._conditions).T
         costs = [s.segmenter.cost(kept * s.share / self.setting.share) for s in self._settings]
-        predicted = np.sort(overhead + np.outer(costs, slowness))[:, -2]
+        extra = np.subtract.outer(costs, past_costs)
+        # More work goes at the usual pace: a stall in a small frame must not be multiplied.
+        pace = np.where(extra > 0, np.minimum(slowness, np.median(slowness[-9:])), slowness)
+        predicted = np.sort(totals + extra * pace)[:, -2]
 
         def first_within(limit: float, start: int) -> int:
             fitting = (step for step in range(start, len(costs)) if predicted[step] <= limit)
@@ -77,5 +80,5 @@ class BudgetController:
             self._step, self._frames_with_room = (roomy + self._step) // 2, 0
 
     def record(self, kept: int, segment_ms: float, total_ms: float) -> None:
-        slowness = segment_ms / self.setting.segmenter.cost(kept)
-        self._conditions.append((total_ms - segment_ms, slowness))
+        cost = self.setting.segmenter.cost(kept)
+        self._conditions.append((total_ms, cost, segment_ms / cost))

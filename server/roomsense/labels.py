@@ -74,8 +74,8 @@ class LabelSet:
     def colors(self) -> Bytes:
         return class_colors(self.classes)
 
-    def decide(self, probabilities: Floats) -> tuple[Bytes, Bytes]:
-        """The likeliest class of this set for each row, and its probability from 0 to 255."""
+    def decide(self, probabilities: Floats) -> Bytes:
+        """N x 2: each row's likeliest class of this set, and its probability from 0 to 255."""
         return _likeliest(probabilities, np.array(self.group_of, np.uint8), len(self.classes))
 
     def regroup(self, labels: Array) -> Bytes:
@@ -120,9 +120,8 @@ def merge_nyu40(name: str, groups: Mapping[str, tuple[str, ...] | None]) -> Labe
 
 
 @kernel
-def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> tuple[Bytes, Bytes]:
-    labels = np.empty(len(probabilities), np.uint8)
-    confidence = np.empty(len(probabilities), np.uint8)
+def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> Bytes:
+    decided = np.empty((len(probabilities), 2), np.uint8)
     sums = np.zeros(groups, np.float32)
     for i in range(len(probabilities)):
         for k in range(len(group_of)):
@@ -131,5 +130,5 @@ def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> tuple[Byt
         for group in range(groups):
             label = group if sums[group] > best else label
             best, sums[group] = max(best, sums[group]), 0
-        labels[i], confidence[i] = label, np.minimum(best, 1) * 255 + 0.5
-    return labels, confidence
+        decided[i, 0], decided[i, 1] = label, np.minimum(best, 1) * 255 + 0.5
+    return decided

@@ -58,9 +58,9 @@ class Pipeline:
                 early = meanwhile(partial(find_routes, None)) if self._slimmer.k == 1 else None
                 kept = readings.cloud.take(subset.kept).colored()
                 watch.lap("decode")
-                decided = self.label_set.decide(segmenter.segment(kept, subset.cell))
+                decided = segmenter.decide(kept, subset.cell, self.label_set)
                 watch.lap("segment")
-                for sources, places in early() if early else find_routes(decided[0]):
+                for sources, places in early() if early else find_routes(decided[:, 0]):
                     copy_labels(decided, sources, places, answer.reshape(2, -1))
                 watch.lap("propagate")
 

@@ -53,21 +53,18 @@ def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices
     """
     if k == 1 or labels is None:
         return nearest_in_tree(kept, queries)[:, 0].astype(np.int32)
-    k = min(k, len(kept))
+    k, labels = min(k, len(kept)), np.ascontiguousarray(labels)
     step = max(_VOTES_AT_ONCE // k, 4 * len(kept))
     parts = np.split(queries, range(step, len(queries), step))
     return np.concatenate([_majority(nearest_in_tree(kept, part, k), labels) for part in parts])
 
 
 @kernel
-def copy_labels(
-    decided: tuple[Bytes, Bytes], sources: Indices, places: Indices, into: Bytes
-) -> None:
+def copy_labels(decided: Bytes, sources: Indices, places: Indices, into: Bytes) -> None:
     """Write the label and confidence of each place's source into the two rows of `into`."""
-    labels, confidence = decided
     for i in range(len(places)):
         place, source = np.uint32(places[i]), np.uint32(sources[i])
-        into[0, place], into[1, place] = labels[source], confidence[source]
+        into[0, place], into[1, place] = decided[source, 0], decided[source, 1]
 
 
 @inlined

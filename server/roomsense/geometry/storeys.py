@@ -1,4 +1,4 @@
-"""Split a building into storeys with level floors, since the networks measure height from the floor."""
+"""Split a building into storeys with level floors, which heights are measured from."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def storeys(heights: Floats) -> list[Array]:
     # Each cut is at the emptiest height just under a floor.
     cuts = [floor - 2 - np.argmin(counts[floor - 2 : floor - 9 : -1]) + 0.5 for floor in floors[1:]]
     storey_of = np.searchsorted(low + _BIN * np.array(cuts), heights)
-    return [np.flatnonzero(storey_of == storey) for storey in range(max(len(floors), 1))]
+    return [np.flatnonzero(storey_of == storey) for storey in np.unique(storey_of)]
 
 
 def floor_drift(points: Floats) -> Array:

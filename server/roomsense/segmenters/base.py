@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from roomsense.arrays import Floats
+from roomsense.arrays import Bytes, Floats
 from roomsense.errors import InputError
 from roomsense.geometry.cloud import Cloud
+from roomsense.labels import LabelSet
 
 
 class Segmenter(ABC):
@@ -21,6 +22,10 @@ class Segmenter(ABC):
     @abstractmethod
     def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
         """Class probabilities for each point. `cell` is the grid that thinned the cloud, if any."""
+
+    def decide(self, cloud: Cloud, cell: float | None, label_set: LabelSet) -> Bytes:
+        """N x 2: each point's label and confidence."""
+        return label_set.decide(self.segment(cloud, cell))
 
     def cost(self, points: float) -> float:
         return self.fixed_ms + self.ms_per_point * points

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats
+from roomsense.arrays import Array, Bytes, Floats
 from roomsense.errors import ModelError
 from roomsense.geometry.cloud import Cloud
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.storeys import floor_drift, storeys
 from roomsense.geometry.tiles import tiles
+from roomsense.labels import LabelSet
 from roomsense.progress import report_progress
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.manifest import SparseManifest, VisionManifest
@@ -30,28 +31,39 @@ class SparseSegmenter(Segmenter):
         self.graph = graph
 
     def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
+        return self._by_tiles(cloud, cell, lambda probabilities: probabilities)
+
+    def decide(self, cloud: Cloud, cell: float | None, label_set: LabelSet) -> Bytes:
+        """Tile by tile, since a building's probabilities would take gigabytes."""
+        return self._by_tiles(cloud, cell, label_set.decide)
+
+    def _by_tiles(
+        self, cloud: Cloud, cell: float | None, reduce: Callable[[Floats], Array]
+    ) -> Array:
         cell = max(cell or self.cell, min(self.cell, FINEST_CELL))
         inputs_of = self._input_maker(cloud)
 
-        def run(part: Cloud) -> Floats:
+        def run(part: Cloud) -> Array:
             voxels = voxelize(part, cell)
-            return voxels.to_points(self.graph.run("probabilities", inputs_of(voxels)))
+            return voxels.to_points(reduce(self.graph.run("probabilities", inputs_of(voxels))))
 
         if cloud.has_camera and _fits(cloud.points, cell):
             return run(cloud)
         grid = grid_subset(cloud.points, cell)
         thinned = cloud.take(grid.kept)
-        classes = self.graph.outputs["probabilities"].shape[1]
-        probabilities = np.empty((len(thinned), classes), np.float32)
         parts = [np.arange(len(thinned))]
         if not cloud.has_camera:
             parts = storeys(thinned.points[:, 2])
             for part in parts:
                 thinned.points[part, 2] -= floor_drift(thinned.points[part])
+        answered, rows = [], []
         for indices, is_own in tiles(thinned.points, parts, lambda points: _fits(points, cell)):
-            probabilities[indices[is_own]] = run(thinned.take(indices))[is_own]
-            report_progress(int(is_own.sum()), len(thinned))
-        return probabilities if len(thinned) == len(cloud) else probabilities.take(grid.cell_of, 0)
+            answered.append(indices[is_own])
+            rows.append(run(thinned.take(indices)).compress(is_own, axis=0))
+            report_progress(len(answered[-1]), len(thinned))
+        row_of = np.empty(len(thinned), np.int32)
+        row_of[np.concatenate(answered)] = np.arange(len(thinned))
+        return np.concatenate(rows).take(row_of.take(grid.cell_of), axis=0)
 
     def _input_maker(self, cloud: Cloud) -> Callable[[Voxels], dict[str, Array]]:
         return network_inputs

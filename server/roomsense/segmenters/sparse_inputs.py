@@ -28,7 +28,7 @@ class Voxels:
     levels: list[Level]
     ground: float  # the floor's height, found or guessed
 
-    def to_points(self, rows: Floats) -> Floats:
+    def to_points(self, rows: Array) -> Array:
         """One row a voxel as one row a point."""
         return rows if len(rows) == len(self.voxel_of) else rows.take(self.voxel_of, axis=0)
 

@@ -33,7 +33,7 @@ def best_temperature(folder: Path, held_out: Dataset) -> float:
     def excess_confidence(temperature: float) -> float:
         probabilities, gaps = softmax(logits / np.float32(temperature)), []
         for label_set in label_sets(held_out.classes).values():
-            guesses, confidence = label_set.decide(probabilities)
+            guesses, confidence = label_set.decide(probabilities).T
             gaps.append(confidence.mean() / 255 - np.mean(guesses == label_set.regroup(labels)))
         return abs(float(np.mean(gaps)))
 
