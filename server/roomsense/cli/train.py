@@ -43,6 +43,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         kind.add_argument(
             "--init", metavar="MODEL", default=init, help="start from `sparse` or a folder"
         )
+        kind.add_argument(
+            "--rate", type=number(float, 0, 1), default=0.004, help="of learning (0.004)"
+        )
     vision.add_argument(
         "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
     )
@@ -74,7 +77,7 @@ def run(args: Namespace) -> None:
             raise RoomsenseError(
                 f'{error}: install the train extra, pip install ".[train]"'
             ) from error
-        training = Run(data, args.output, args.epochs, args.init, args.seed)
+        training = Run(data, args.output, args.epochs, args.init, args.seed, args.rate)
         if args.kind == "sparse":
             train_sparse(training)
         else:

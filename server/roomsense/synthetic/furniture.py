@@ -48,13 +48,24 @@ def _clutter(rng: Generator, width: float, depth: float, top: float) -> Piece:
     ]
 
 
+def _pile(rng: Generator, width: float, depth: float, top: float) -> Piece:
+    """Bags and coats, which make a table look like a sofa or a bed."""
+    x, y = rng.uniform(-0.4, 0.4, 2) * (width, depth)
+    return [
+        Part("otherprop", _centred(a, x + dx), _centred(b, y + dy), (top, top + height))
+        for a, b, dx, dy, height in rng.uniform(
+            (0.1, 0.1, -0.2, -0.15, 0.06), (0.4, 0.3, 0.2, 0.15, 0.4), (5, 5)
+        )
+    ]
+
+
 def table(rng: Generator) -> Piece:
     width, depth = rng.uniform((0.8, 0.6), (3.2, 1.6))
     top = rng.uniform(0.64, 0.8) if rng.random() < 0.85 else rng.uniform(0.38, 0.5)
     return [
         Part("table", _centred(width), _centred(depth), (top - rng.uniform(0.02, 0.08), top)),
         *_legs("table", width - 0.1, depth - 0.1, top - 0.02, rng.uniform(0.03, 0.08)),
-        *_clutter(rng, width, depth, top),
+        *(_pile if rng.random() < 0.35 else _clutter)(rng, width, depth, top),
     ]
 
 

@@ -43,13 +43,13 @@ class Sensor:
     @classmethod
     def draw(cls, rng: Generator) -> "Sensor":
         """Anything from LiDAR to depth from motion."""
-        strength, has_holes = rng.random(), rng.random() < 0.5
+        strength, has_holes = 1.2 * rng.random() ** 0.5, rng.random() < 0.6
         return cls(
-            width=int(rng.choice([160, 256])),
+            width=int(160 if strength > 0.5 else 256),
             blur=1 + 1.5 * strength * rng.random(),
             error=0.006 * strength,
-            missing=has_holes * rng.uniform(0.03, 0.05 + 0.55 * strength),
-            reach=rng.uniform(3.5, 8) if has_holes else np.inf,
+            missing=has_holes * rng.uniform(0.03, 0.05 + 0.5 * strength),
+            reach=rng.uniform(3.5, 8) if rng.random() < 0.2 else np.inf,
         )
 
 

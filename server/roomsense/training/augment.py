@@ -47,7 +47,7 @@ def augmented_samples(data: Dataset, rng: Generator, colorless: float = 0.3) -> 
 
 def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | None:
     """None if the alterations left nothing labelled. `colorless` is the chance to lose colour."""
-    if example.frame.depth is not None and rng.random() < 0.2:
+    if example.frame.depth is not None and rng.random() < 0.35:
         example = degrade(example, rng, Sensor.draw(rng))
     readings = decode(example.frame)
     cloud, labels = readings.cloud.colored(), example.labels.ravel()[readings.indices]

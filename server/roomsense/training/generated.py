@@ -48,7 +48,7 @@ def _phone_view(room: Room, rng: Generator) -> Example:
     position, yaw = standpoint(room, rng), rng.uniform(0, 2 * np.pi)
     pitch = rng.uniform(-1.55, -0.2) if rng.random() < 0.7 else rng.uniform(-0.2, 1.2)
     tops = room.boxes[(room.labels == _TABLE) & (room.boxes[:, 3] > 0.2)]
-    if len(tops) and rng.random() < 0.55:
+    if len(tops) and rng.random() < 0.65:
         top = rng.choice(tops)
         target = top[:3] + rng.uniform(-0.4, 0.4, 3) * (1, 1, 0)
         position[:2] = target[:2] + (position[:2] - target[:2]) * rng.uniform(0.3, 1)

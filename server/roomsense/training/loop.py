@@ -20,7 +20,6 @@ from roomsense.training.muon import Muon
 
 _BATCH = 4
 _LEAST_STEPS = 1000
-_LEARNING_RATE = 4e-3
 _FIRST_PHASE = 0.38  # of the steps, at the full rate; after that it falls to zero
 _WEIGHT_DECAY = 0.04
 _CHECKPOINT_STEPS = 200
@@ -33,6 +32,7 @@ class Run:
     epochs: float | None
     init: str | None
     seed: int
+    rate: float = 4e-3
 
     def begin(self, default_epochs: int) -> dict[str, Any]:
         """Seed PyTorch, and return the recipe."""
@@ -43,7 +43,13 @@ class Run:
         )
         steps = max(steps, _LEAST_STEPS) if self.epochs is None else steps
         init = self.init and Path(self.init).name
-        return {"examples": len(self.data), "steps": steps, "init": init, "seed": self.seed}
+        return {
+            "examples": len(self.data),
+            "steps": steps,
+            "init": init,
+            "seed": self.seed,
+            "rate": self.rate,
+        }
 
     def checkpoint(self, recipe: dict[str, Any]) -> Path:
         """Named after the recipe, so that only the same one takes it up."""
@@ -63,7 +69,7 @@ def fit(
     """Train, going on from the checkpoint if a run was cut short."""
     is_hidden = {w: w.ndim > 1 and "body." in name for name, w in network.named_parameters()}
     optimizers = [
-        Muon([w for w in is_hidden if is_hidden[w]], _LEARNING_RATE, _WEIGHT_DECAY),
+        Muon([w for w in is_hidden if is_hidden[w]], run.rate, _WEIGHT_DECAY),
         torch.optim.AdamW(
             [w for w in is_hidden if not is_hidden[w]], weight_decay=0.01, fused=True
         ),
@@ -83,7 +89,7 @@ def fit(
     losses = []
     for step in progress:
         remaining = (1 - step / steps) / (1 - _FIRST_PHASE)
-        rate = _LEARNING_RATE * min((step + 1) / 50, 1) * (1 if remaining > 1 else 0.55 * remaining)
+        rate = run.rate * min((step + 1) / 50, 1) * (1 if remaining > 1 else 0.55 * remaining)
         if remaining <= 1:
             _freeze_norms(network)
         loss = loss_of(list(islice(samples, _BATCH)))
