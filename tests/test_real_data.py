@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from roomsense import Pipeline
 from roomsense.client.replay import Tape, replay
 from roomsense.decode import decode
 from roomsense.evaluation.accuracy import Tally
@@ -47,6 +48,21 @@ def test_an_iphones_floor_and_tables(data, server, name):
     assert table >= 0.9 or name != "stray-room"
 
 
+@pytest.mark.parametrize("name", ["record3d-exr-desk", "record3d-book.r3d", "polycam-book"])
+@pytest.mark.parametrize("model", ["sparse", "vision-small"])
+def test_a_table_seen_close_up_is_not_floor(data, encoder, name, model):
+    _, frame = next(open_recording(data / "recordings" / name).frames(True))
+    result, readings = Pipeline(model).label(frame), decode(frame)
+    near = readings.indices[readings.cloud.points[:, 2] > -0.8]
+    assert np.mean(result.labels.take(near) == result.classes.index("floor")) < 0.02
+
+
+def test_the_corridors_doors_are_found(data, encoder, tmp_path, capsys):
+    output = tmp_path / "out.ply"
+    run_cli(capsys, "segment", data / "recordings/3dscannerapp-corridor", "-o", output)
+    assert np.mean(read_scan(output).properties["label"] == 3) > 0.03
+
+
 def test_replay_saves_a_recording_with_video(data, server, tmp_path, capsys):
     options = ["--url", server.url, "--duration", 1, "--json", "-o", tmp_path / "out.ply"]
     report = json.loads(
@@ -73,10 +89,10 @@ def test_the_score_of_a_third_partys_pointnet_is_reproduced(data):
 @pytest.mark.parametrize(
     ("options", "least"),
     [
-        (["--model", "sparse"], 46),
-        (["--model", "sparse", "--no-color"], 41),
+        (["--model", "sparse"], 49),
+        (["--model", "sparse", "--no-color"], 44),
         (["--model", "gsip"], 35),
-        (["--model", "vision-small"], 60),
+        (["--model", "vision-small"], 64),
     ],
 )
 def test_accuracy_on_nyuv2(data, capsys, request, options, least):

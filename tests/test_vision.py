@@ -31,7 +31,7 @@ def test_the_image_is_upright_however_the_phone_is_held(views, turns):
 
 
 @pytest.mark.parametrize(
-    ("shape", "expected"), [((480, 640), (252, 336)), ((360, 640), (224, 392))]
+    ("shape", "expected"), [((480, 640), (336, 448)), ((360, 640), (294, 518))]
 )
 def test_images_keep_their_shape_in_whole_patches(views, shape, expected):
     view = replace(decode(views[0].frame).cloud.view, image=np.zeros((*shape, 3), np.uint8))

@@ -17,6 +17,7 @@ from roomsense.labels import class_colors
 from roomsense.picture import draw_cloud
 
 _CELL = 0.02
+_WEIGHT_WITHOUT_IMAGE = 0.1  # Geometry alone cannot see a door, and must not outvote what can.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,10 @@ def gather(frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], up: st
         origin = readings.origin if origin is None else origin
         points = (readings.world_points() - origin).astype(np.float32)
         kept = grid_subset(points, _CELL).kept
-        parts.append((points[kept], labels.take(readings.indices[kept]), np.ones(len(kept))))
+        weight = 1.0 if frame.image is not None else _WEIGHT_WITHOUT_IMAGE
+        parts.append(
+            (points[kept], labels.take(readings.indices[kept]), np.full(len(kept), weight))
+        )
         # Merging as it goes keeps memory in step with the room's size, not the recording's length.
         if sum(len(part[0]) for part in parts[1:]) > max(len(parts[0][0]), 1_000_000):
             parts = [_tally(parts)[:3]]

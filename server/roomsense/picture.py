@@ -58,7 +58,8 @@ def _cut_open(points: Array, labels: Bytes, classes: Sequence[str]) -> Array:
     hides &= ~_is_called(labels, classes, "table", "chair", "seat", "sofa", "bed")
     hides |= _is_called(labels, classes, "ceiling")
     hides |= (points[:, 2] > top - 0.1) & (top - floor > 2.3)
-    return ~hides if hides.mean() < 0.8 else np.ones(len(points), bool)
+    is_room = top - floor > 1.5 and hides.mean() < 0.8
+    return ~hides if is_room else np.ones(len(points), bool)
 
 
 def _is_called(labels: Bytes, classes: Sequence[str], *names: str) -> Array:
@@ -73,7 +74,7 @@ def _splat(points: Array, colors: Bytes) -> Bytes:
     scale = np.min((size - 2 * _MARGIN) / np.maximum(high - low, 0.1))
     sample = view[:: len(view) // 2000 + 1]
     gaps = view[nearest_in_tree(view, sample, min(5, len(view)))[:, -1]] - sample
-    dot = int(np.clip(0.5 + 1.5 * scale * np.median(np.linalg.norm(gaps, axis=1)), 2, 9))
+    dot = int(np.clip(0.5 + 1.5 * scale * np.median(np.linalg.norm(gaps, axis=1)), 2, 20))
     pixels = ((view[:, :2] - (low + high) / 2) * scale + size / 2).astype(int)
     (inside,) = np.nonzero(((pixels >= 0) & (pixels < size - dot)).all(axis=1))
     near_first = inside[np.argsort(view[inside, 2])]

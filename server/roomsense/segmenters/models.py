@@ -96,7 +96,8 @@ def _load_folder(folder: Path, provider: str) -> Model:
         )
     elif isinstance(manifest, VisionManifest):
         encoder, graph = load_encoder(provider), open_network(folder, manifest, provider)
-        parts = manifest.cell, graph, Graph(folder / manifest.image_file, provider), encoder
+        head = Graph(folder / manifest.image_file, provider)
+        parts = manifest.cell, graph, head, encoder, manifest.classes
         segmenters = (
             VisionSegmenter(name, *parts, LARGE),
             VisionSegmenter(f"{name}-small", *parts, SMALL),

@@ -41,11 +41,11 @@ class SparseSegmenter(Segmenter):
         self, cloud: Cloud, cell: float | None, reduce: Callable[[Floats], Array]
     ) -> Array:
         cell = max(cell or self.cell, min(self.cell, FINEST_CELL))
-        inputs_of = self._input_maker(cloud)
+        predict = self._predictor(cloud)
 
         def run(part: Cloud) -> Array:
             voxels = voxelize(part, cell)
-            return voxels.to_points(reduce(self.graph.run("probabilities", inputs_of(voxels))))
+            return voxels.to_points(reduce(predict(voxels)))
 
         if cloud.has_camera and _fits(cloud.points, cell):
             return run(cloud)
@@ -65,8 +65,9 @@ class SparseSegmenter(Segmenter):
         row_of[np.concatenate(answered)] = np.arange(len(thinned))
         return np.concatenate(rows).take(row_of.take(grid.cell_of), axis=0)
 
-    def _input_maker(self, cloud: Cloud) -> Callable[[Voxels], dict[str, Array]]:
-        return network_inputs
+    def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
+        """What gives the probabilities of any tile of this cloud."""
+        return lambda voxels: self.graph.run("probabilities", network_inputs(voxels))
 
 
 def open_network(folder: Path, manifest: SparseManifest | VisionManifest, provider: str) -> Graph:

@@ -9,12 +9,13 @@ from PIL import Image, ImageEnhance
 from roomsense.arrays import Array, Floats
 from roomsense.geometry.view import View
 from roomsense.segmenters.vision.encoder import Encoder
-from roomsense.segmenters.vision.patches import LARGE, SMALL, resize_to_patches, upright
+from roomsense.segmenters.vision.patches import SMALL, resize_to_patches, upright
 
-# Patches, share of the width, and whether it is mirrored.
+# Patches, share of the width, and whether it is mirrored. Serving gains from a larger image
+# than any of these, which would only slow the training.
 VARIANTS = (
-    (LARGE, 1.0, False),
-    (LARGE, 1.0, True),
+    (432, 1.0, False),
+    (432, 1.0, True),
     (SMALL, 1.0, False),
     (SMALL, 1.0, True),
     (300, 0.85, False),

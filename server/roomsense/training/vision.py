@@ -64,7 +64,7 @@ def train_vision(run: Run, held_out: Dataset | None) -> None:
     with tempfile.TemporaryFile(dir=run.folder) as scratch:
         crops = EncodedCrops(load_encoder(), scratch)
         fit(nn.ModuleList([network, head, probe]), run, recipe, loss_of, colorless=0.05)
-    manifest = VisionManifest(classes=run.data.classes, cell=0.05, coarsest_cell=0.1, notes=recipe)
+    manifest = VisionManifest(classes=run.data.classes, cell=0.06, coarsest_cell=0.1, notes=recipe)
     export_image_head(head, run.folder / manifest.image_file)
     export_network(network, run.folder / manifest.file)
     write_manifest(run.folder, manifest)

@@ -10,7 +10,7 @@ from roomsense.geometry.voxels import Level
 
 PATCH = 14
 TOKEN_WIDTH, IMAGE_FEATURES = 1152, 64
-LARGE, SMALL = 432, 192  # Patches an image: at 4:3, 336 x 252 and 224 x 168 pixels.
+LARGE, SMALL = 768, 192  # Patches an image: at 4:3, 448 x 336 and 224 x 168 pixels.
 
 
 def upright(view: View) -> tuple[int, Array]:

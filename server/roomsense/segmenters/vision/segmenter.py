@@ -1,10 +1,10 @@
 """The vision model at one image size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from roomsense.arrays import Array
+from roomsense.arrays import Floats
 from roomsense.geometry.cloud import Cloud
 from roomsense.segmenters.runtime import Graph
 from roomsense.segmenters.sparse import SparseSegmenter
@@ -18,31 +18,44 @@ from roomsense.segmenters.vision.patches import (
     upright_view,
 )
 
-_MS_A_PATCH = 0.21
+_MS_A_PATCH = 0.22
+_NEAREST_FLOOR = 0.6  # metres below the camera
 
 
 class VisionSegmenter(SparseSegmenter):
     """Points outside the image, or without one, get zeros for features, as in training."""
 
     def __init__(
-        self, name: str, cell: float, graph: Graph, head: Graph, encoder: Encoder, patches: int
-    ) -> None:
+        self, name: str, cell: float, graph: Graph, head: Graph, encoder: Encoder,
+        classes: Sequence[str], patches: int,
+    ) -> None:  # fmt: skip
         super().__init__(name, cell, graph)
-        self._head, self._encoder, self._patches = head, encoder, patches
+        self._head, self._encoder, self._classes, self._patches = head, encoder, classes, patches
         self.fixed_ms += _MS_A_PATCH * patches
 
-    def _input_maker(self, cloud: Cloud) -> Callable[[Voxels], dict[str, Array]]:
+    def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
         view = None
         if cloud.view is not None:
             pixels, view = upright_view(cloud.view, self._patches)
             tokens = self._encoder.encode(pixels)
             table = self._head.run("features", {"tokens": tokens})
 
-        def inputs_of(voxels: Voxels) -> dict[str, Array]:
+        def predict(voxels: Voxels) -> Floats:
             if view is None:
                 image = np.zeros((len(voxels.points), IMAGE_FEATURES), np.float32)
             else:
                 image = blend(table, *bilinear_taps(view.locate(voxels.points), *tokens.shape[:2]))
-            return {**network_inputs(voxels), **delegates(voxels.levels), "image": image}
+            feeds = {**network_inputs(voxels), **delegates(voxels.levels), "image": image}
+            probabilities = self.graph.run("probabilities", feeds)
+            if view is not None and "table" in self._classes:
+                self._call_near_floors_tables(probabilities, voxels.points[:, 2])
+            return probabilities
 
-        return inputs_of
+        return predict
+
+    def _call_near_floors_tables(self, probabilities: Floats, heights: Floats) -> None:
+        """Close up, a table top looks like a floor, and NYUv2 has no such views to learn from."""
+        (near,) = np.nonzero(heights > -_NEAREST_FLOOR)
+        for floor in (i for i, name in enumerate(self._classes) if name in ("floor", "floor mat")):
+            probabilities[near, self._classes.index("table")] += probabilities[near, floor]
+            probabilities[near, floor] = 0
