@@ -18,6 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--portrait", action="store_true", help="turn the sensor on its side")
     parser.add_argument("--moved", action="store_true", help="yaw the world and move it 100 m")
     parser.add_argument("--arcore", action="store_true", help="degrade the depth like ARCore's")
+    parser.add_argument(
+        "--arcore-pixels", action="store_true", help="score only what --arcore keeps"
+    )
     options.add_json(parser)
     options.add_slimmer(parser)
 

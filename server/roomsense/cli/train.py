@@ -46,6 +46,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         kind.add_argument(
             "--rate", type=number(float, 0, 1), default=0.004, help="of learning (0.004)"
         )
+        kind.add_argument(
+            "--generated",
+            type=number(float, 0, 1),
+            default=0.22,
+            help="views of generated rooms for each NYUv2 frame (0.22)",
+        )
     vision.add_argument(
         "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
     )
@@ -77,7 +83,9 @@ def run(args: Namespace) -> None:
             raise RoomsenseError(
                 f'{error}: install the train extra, pip install ".[train]"'
             ) from error
-        training = Run(data, args.output, args.epochs, args.init, args.seed, args.rate)
+        training = Run(
+            data, args.output, args.epochs, args.init, args.seed, args.rate, args.generated
+        )
         if args.kind == "sparse":
             train_sparse(training)
         else:

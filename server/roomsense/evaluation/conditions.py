@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from roomsense.decode import decode
 from roomsense.errors import InputError
@@ -66,6 +67,17 @@ def like_arcore(example: Example) -> Example:
     return replace(degraded, labels=np.where(degraded.frame.depth > 0, degraded.labels, NO_LABEL))
 
 
+def scored_like_arcore(example: Example) -> Example:
+    """The clean frame, judged only where `like_arcore` has readings."""
+    height, width = example.labels.shape
+    judged = Image.fromarray(like_arcore(example).labels).resize(
+        (width, height), Image.Resampling.NEAREST
+    )
+    return replace(
+        example, labels=np.where(np.asarray(judged) == NO_LABEL, NO_LABEL, example.labels)
+    )
+
+
 def _depth_camera(example: Example, option: str) -> Camera:
     if example.frame.depth is None or example.frame.camera is None:
         raise InputError(f"{option} needs a dataset of depth frames")
@@ -74,6 +86,7 @@ def _depth_camera(example: Example, option: str) -> Camera:
 
 CONDITIONS: dict[str, Callable[[Example], Example]] = {
     "arcore": like_arcore,
+    "arcore_pixels": scored_like_arcore,
     "portrait": in_portrait,
     "no_color": without_color,
     "no_camera": without_camera,

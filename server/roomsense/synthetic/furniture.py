@@ -61,7 +61,7 @@ def _pile(rng: Generator, width: float, depth: float, top: float) -> Piece:
 
 def table(rng: Generator) -> Piece:
     width, depth = rng.uniform((0.8, 0.6), (3.2, 1.6))
-    top = rng.uniform(0.64, 0.8) if rng.random() < 0.85 else rng.uniform(0.38, 0.5)
+    top = rng.uniform(0.62, 0.78) if rng.random() < 0.85 else rng.uniform(0.38, 0.5)
     return [
         Part("table", _centred(width), _centred(depth), (top - rng.uniform(0.02, 0.08), top)),
         *_legs("table", width - 0.1, depth - 0.1, top - 0.02, rng.uniform(0.03, 0.08)),

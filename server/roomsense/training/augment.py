@@ -17,7 +17,7 @@ from roomsense.segmenters.sparse_inputs import Voxels, voxelize
 from roomsense.synthetic.sensors import Sensor, degrade
 from roomsense.training.generated import generated_example
 
-_GENERATED_SHARE = 0.22
+GENERATED = 0.22  # views for each real example
 _MAX_VOXELS = 16_000
 _SCORED_POINTS = 1600
 _CELL_RANGES, _CELL_ODDS = ((0.04, 0.06), (0.06, 0.1), (0.1, 0.16)), (0.66, 0.24, 0.1)
@@ -33,14 +33,16 @@ class Sample:
     source: int | None = None  # the example's place in the dataset; None if generated
 
 
-def augmented_samples(data: Dataset, rng: Generator, colorless: float = 0.3) -> Iterator[Sample]:
+def augmented_samples(
+    data: Dataset, rng: Generator, colorless: float = 0.3, generated: float = GENERATED
+) -> Iterator[Sample]:
     """Shuffled passes over the data, without end."""
     while True:
         for index in rng.permutation(len(data)):
             if sample := make_sample(data.readers[index](), rng, colorless):
                 yield replace(sample, source=int(index))
             # Generated rooms are labelled in NYU40, and their flat colours teach little.
-            generate = data.classes == NYU40 and rng.random() < _GENERATED_SHARE
+            generate = data.classes == NYU40 and rng.random() < generated
             if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.75)):
                 yield sample
 

@@ -29,7 +29,7 @@ def generated_example(rng: Generator) -> Example:
     example = replace(example, labels=labels)
     if example.frame.depth is None or rng.random() < 0.25:
         return example
-    lidar = Sensor(256, blur=rng.uniform(1, 3.5), error=rng.uniform(0.0005, 0.005), missing=0)
+    lidar = Sensor(256, blur=rng.uniform(1, 5), error=rng.uniform(0.0005, 0.008), missing=0)
     return degrade(example, rng, lidar)
 
 

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from roomsense.formats.dataset import Dataset
 from roomsense.threads import cores
-from roomsense.training.augment import Sample, augmented_samples
+from roomsense.training.augment import GENERATED, Sample, augmented_samples
 from roomsense.training.muon import Muon
 
 _BATCH = 4
@@ -33,6 +33,7 @@ class Run:
     init: str | None
     seed: int
     rate: float = 4e-3
+    generated: float = GENERATED
 
     def begin(self, default_epochs: int) -> dict[str, Any]:
         """Seed PyTorch, and return the recipe."""
@@ -49,6 +50,7 @@ class Run:
             "init": init,
             "seed": self.seed,
             "rate": self.rate,
+            "generated": self.generated,
         }
 
     def checkpoint(self, recipe: dict[str, Any]) -> Path:
@@ -82,7 +84,7 @@ def fit(
             part.load_state_dict(state)
 
     samples: Iterator[Sample] = augmented_samples(
-        run.data, np.random.default_rng([run.seed, done]), colorless
+        run.data, np.random.default_rng([run.seed, done]), colorless, run.generated
     )
     progress = tqdm(range(done, steps), "training", total=steps, initial=done, mininterval=2)
     network.train()
