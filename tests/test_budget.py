@@ -19,7 +19,7 @@ def simulate(budget_ms, slowness, segmenters=None, points=lambda frame: 9000):
     controller, rng = BudgetController(budget_ms, settings), np.random.default_rng(0)
     times, steps = [], []
     for frame, factor in enumerate(slowness):
-        controller.revise(points(frame) * controller.setting.share**0.9)
+        controller.revise(points(frame) * controller.setting.share**0.9, 49_152)
         kept = points(frame) * controller.setting.share**0.9
         segment_ms = (
             (controller.setting.segmenter.cost(1.5 * kept) + 0.5) * factor * rng.lognormal(0, 0.04)
@@ -71,8 +71,8 @@ def test_the_best_segmenter_that_fits_is_chosen():
 
 
 def test_an_impossible_budget_stops_at_the_coarsest_cell(views):
-    pipeline = Pipeline("sparse", budget_ms=0.001)
-    result = [pipeline.label(views[0].frame) for _ in range(3)][-1]
+    pipeline, frame = Pipeline("sparse", budget_ms=0.001), views[0].frame
+    result = [pipeline.label(frame) for _ in range(3)][-1]
     coarsest = Pipeline("sparse", slimmer=Slimmer(cell=pipeline.model.coarsest_cell))
     assert result.over_budget
-    assert 1 <= result.kept / coarsest.label(views[0].frame).kept < 1.3
+    assert 0.9 < result.kept / min(coarsest.label(frame).kept, 800) < 1.35

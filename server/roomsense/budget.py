@@ -10,6 +10,8 @@ from roomsense.segmenters.base import Segmenter
 from roomsense.slimmer import Slimmer
 
 _STEP = 0.8  # Each setting keeps this share of the points of the one before.
+# A view of a large space bears coarser cells than the model's limit, while it keeps enough points.
+_STRETCH, _LEAST_POINTS, _LEAST_RATIO = 1.7, 800, 0.016
 _HISTORY = 60
 _HEADROOM = 0.9  # A finer setting must fit in this share of the budget ...
 _PATIENCE = 10  # ... for this many frames running. The gap is what prevents oscillation.
@@ -22,6 +24,7 @@ class Setting:
     segmenter: Segmenter
     slimmer: Slimmer
     share: float = 1.0  # of the points that the finest setting keeps
+    is_stretch: bool = False
 
 
 def ladder(
@@ -32,8 +35,10 @@ def ladder(
     last = settings[-1]
     least_share = ((last.slimmer.cell or last.segmenter.cell) / coarsest_cell) ** 2
     share = _STEP
-    while share >= least_share and last.slimmer.simplify != "none":
-        settings.append(Setting(last.segmenter, last.slimmer.thinner(share), share))
+    while share >= least_share / _STRETCH**2 and last.slimmer.simplify != "none":
+        settings.append(
+            Setting(last.segmenter, last.slimmer.thinner(share), share, share < least_share)
+        )
         share *= _STEP
     return settings
 
@@ -55,12 +60,14 @@ class BudgetController:
     def setting(self) -> Setting:
         return self._settings[self._step]
 
-    def revise(self, kept: int) -> None:
-        """Choose again, knowing that the present setting keeps this many points of the frame."""
+    def revise(self, kept: int, points: int) -> None:
+        """Choose again, knowing that the present setting keeps `kept` of the frame's `points`."""
         if not self.budget_ms:
             return
         totals, past_costs, slowness = np.array(self._conditions).T
-        costs = [s.segmenter.cost(kept * s.share / self.setting.share) for s in self._settings]
+        scale, least = kept / self.setting.share, max(_LEAST_POINTS, _LEAST_RATIO * points)
+        usable = (s for s in self._settings if not s.is_stretch or scale * s.share >= least)
+        costs = [setting.segmenter.cost(scale * setting.share) for setting in usable]
         extra = np.subtract.outer(costs, past_costs)
         # More work goes at the usual pace: a stall in a small frame must not be multiplied.
         pace = np.where(extra > 0, np.minimum(slowness, np.median(slowness[-9:])), slowness)

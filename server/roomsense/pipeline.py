@@ -75,7 +75,7 @@ def _simplify(points: Floats, budget: BudgetController) -> Subset:
     """Thin as for the last frame; thin again if the count shows that the budget needs it."""
     slimmer = budget.setting.slimmer
     subset = slimmer.subset(points)
-    budget.revise(len(subset.kept))
+    budget.revise(len(subset.kept), len(points))
     return subset if budget.setting.slimmer == slimmer else budget.setting.slimmer.subset(points)
 
 

@@ -86,7 +86,7 @@ def train_gsip(
         {
             "classes": label_set.classes,
             "cell": settings.cell,
-            "coarsest_cell": min(settings.cell * (2 if settings.attributes == "paper" else 4), 1),
+            "coarsest_cell": min(2.4 * settings.cell, 1),
             "attributes": settings.attributes,
             "needs_color": all_have_color,
             "hop_scales": scales,

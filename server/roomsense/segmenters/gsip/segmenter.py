@@ -13,7 +13,7 @@ from roomsense.segmenters.gsip.attributes import paper_attributes, phone_attribu
 from roomsense.segmenters.gsip.forest import BLOCK, Forest
 from roomsense.segmenters.gsip.hops import hop_features
 from roomsense.segmenters.manifest import GsipManifest
-from roomsense.segmenters.sparse_inputs import voxelize
+from roomsense.segmenters.sparse_inputs import FINEST_CELL, voxelize
 from roomsense.threads import in_parallel
 
 
@@ -23,6 +23,8 @@ class GsipSegmenter(Segmenter):
     def __init__(self, name: str, folder: Path, manifest: GsipManifest) -> None:
         super().__init__(name, manifest.cell)
         self.manifest, self.forest = manifest, Forest.load(folder / manifest.file)
+        # The finest grid that training saw: phone attributes are learnt on a range of them.
+        self._finest_cell = manifest.cell if manifest.attributes == "paper" else FINEST_CELL
         if (count := self.forest.leaves.shape[1]) != len(manifest.classes):
             raise ModelError(
                 f"{folder}: classes has {len(manifest.classes)} names, the trees {count}"
@@ -31,7 +33,7 @@ class GsipSegmenter(Segmenter):
     def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
         if self.manifest.needs_color:
             self._require_colors(cloud)
-        cell = max(cell or self.cell, self.cell)
+        cell = max(cell or 0, self._finest_cell)
         grid = grid_subset(cloud.points, cell)
         thinned = cloud.take(grid.kept)
         if self.manifest.attributes == "paper":
