@@ -19,6 +19,7 @@ from roomsense.stopwatch import Stopwatch
 from roomsense.threads import labelling, meanwhile
 
 _DOUBTFUL_CELL = 0.1
+_MOST_OVERLAPPED = 500_000  # Beyond this many kept points, memory matters more than the time saved.
 
 Route = tuple[Indices, Indices]  # kept points, and the places in the frame that take their labels
 
@@ -55,7 +56,8 @@ class Pipeline:
             if count:
                 # The nearest kept point does not depend on the labels, so a free core finds it now.
                 find_routes = partial(_routes, readings, subset, self._slimmer.k)
-                early = meanwhile(partial(find_routes, None)) if self._slimmer.k == 1 else None
+                can_overlap = self._slimmer.k == 1 and count <= _MOST_OVERLAPPED
+                early = meanwhile(partial(find_routes, None)) if can_overlap else None
                 kept = readings.cloud.take(subset.kept).colored()
                 watch.lap("decode")
                 decided = segmenter.decide(kept, subset.cell, self.label_set)

@@ -7,6 +7,7 @@ from roomsense.geometry.propagate import nearest_in_tree
 from roomsense.geometry.simplify import grid_subset
 
 _BIN = 0.05
+_LEVEL = np.array([1, 1, 0], np.float32)
 _LEAST_STOREY = 2.1
 _THICKEST_SLAB, _THICKEST_VOID = 0.65, 1.8  # A void is the space over a suspended ceiling.
 _PATCH, _MOST_DRIFT = 1.5, 0.45
@@ -53,7 +54,7 @@ def floor_drift(points: Floats) -> Array:
     bottom = np.percentile(heights, 0.5)
     counts, edges = np.histogram(heights, bottom + _BIN * np.arange(-1, 12))
     usual = edges[np.argmax(counts)] + _BIN / 2
-    low, plan = np.abs(heights - usual) < _MOST_DRIFT, points * np.float32([1, 1, 0])
+    low, plan = np.abs(heights - usual) < _MOST_DRIFT, points * _LEVEL
     patch_of = grid_subset(plan[low], _PATCH).cell_of
     by_patch = np.split(points[low][np.argsort(patch_of)], np.cumsum(np.bincount(patch_of))[:-1])
     marks = []
@@ -64,6 +65,6 @@ def floor_drift(points: Floats) -> Array:
     if len(marks) < 8:
         return no_drift
     spots = np.array(marks, np.float32)
-    nearest = nearest_in_tree(spots * np.float32([1, 1, 0]), plan, 3)
+    nearest = nearest_in_tree(spots * _LEVEL, plan, 3)
     # The median, so that one low platform or seat is not flattened into the floor.
     return np.median(spots[nearest, 2], axis=1) - usual

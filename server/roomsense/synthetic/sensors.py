@@ -45,7 +45,7 @@ class Sensor:
         """Anything from LiDAR to depth from motion."""
         strength, has_holes = 1.2 * rng.random() ** 0.5, rng.random() < 0.6
         return cls(
-            width=int(160 if strength > 0.5 else 256),
+            width=160 if strength > 0.5 else 256,
             blur=1 + 1.5 * strength * rng.random(),
             error=0.006 * strength,
             missing=has_holes * rng.uniform(0.03, 0.05 + 0.5 * strength),

@@ -150,7 +150,7 @@ def _walk(x: Array, count: int, features: Array, ranks: Array, leaves: Floats) -
     for kind in range(classes):
         for step in range(rounds):
             for start in range(0, count, _LANES):
-                _find_leaves(x, start, features, ranks, step * classes + kind, found)
+                _find_leaves(x, start, features, ranks, step * classes + kind, found)  # type: ignore[call-arg]
             for i in range(count):
                 margins[kind, i] += leaves[step, kind, found[i]]
     return margins[:, :count]
