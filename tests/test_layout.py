@@ -23,10 +23,9 @@ def test_imports_run_down_the_architecture_table():
     )
     assert len(packages) == 9
     for rank, package in enumerate(packages):
-        banned = [f"roomsense.{above}" for above in packages[:rank]] + ["torch"] * (
-            package != "training"
-        )
-        assert not [name for name in imports_of(package) if name.startswith(tuple(banned))], package
+        banned = tuple(f"roomsense.{above}." for above in packages[:rank])
+        banned += () if package == "training" else ("torch.",)
+        assert not [name for name in imports_of(package) if f"{name}.".startswith(banned)], package
 
 
 def test_the_documented_bytes_are_a_real_exchange(server):
