@@ -70,9 +70,10 @@ def test_the_best_segmenter_that_fits_is_chosen():
     assert chosen == [0, 0, 1, 2]
 
 
-def test_an_impossible_budget_stops_at_the_coarsest_cell(views):
+def test_an_impossible_budget_settles_before_the_collapse(views):
     pipeline, frame = Pipeline("sparse", budget_ms=0.001), views[0].frame
-    result = [pipeline.label(frame) for _ in range(3)][-1]
+    results = [pipeline.label(frame) for _ in range(8)][4:]
     coarsest = Pipeline("sparse", slimmer=Slimmer(cell=pipeline.model.coarsest_cell))
-    assert result.over_budget
-    assert 0.9 < result.kept / min(coarsest.label(frame).kept, 800) < 1.35
+    assert all(result.over_budget for result in results)
+    assert len({result.kept for result in results}) == 1
+    assert 400 <= results[0].kept <= coarsest.label(frame).kept

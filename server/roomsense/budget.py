@@ -66,7 +66,13 @@ class BudgetController:
             return
         totals, past_costs, slowness = np.array(self._conditions).T
         scale, least = kept / self.setting.share, max(_LEAST_POINTS, _LEAST_RATIO * points)
-        usable = (s for s in self._settings if not s.is_stretch or scale * s.share >= least)
+        # Counts on other grids are estimates, so a stretch already made is kept down to half.
+        usable = (
+            setting
+            for step, setting in enumerate(self._settings)
+            if not setting.is_stretch
+            or scale * setting.share >= (least / 2 if step <= self._step else least)
+        )
         costs = [setting.segmenter.cost(scale * setting.share) for setting in usable]
         extra = np.subtract.outer(costs, past_costs)
         # More work goes at the usual pace: a stall in a small frame must not be multiplied.
