@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from roomsense.errors import InputError
 
 MAX_POINTS = 100_000_000
+
+_most_points = ContextVar("most_points", default=MAX_POINTS)
 
 
 class UnreadableFile(InputError):
@@ -25,12 +28,22 @@ def reading(name: Path | str) -> Iterator[None]:
         raise UnreadableFile(f"cannot read {name}: {_cause(error)}", code) from error
 
 
+@contextmanager
+def limited_to(most_points: int) -> Iterator[None]:
+    """Hold the checks below to another limit, in this thread."""
+    previous = _most_points.set(most_points)
+    try:
+        yield
+    finally:
+        _most_points.reset(previous)
+
+
 def check_count(count: int, what: str = "points") -> None:
     if count < 0:
         raise InputError(f"its header gives {count} {what}")
-    if count > MAX_POINTS:
+    if count > (most := _most_points.get()):
         raise InputError(
-            f"it has {count:,} {what}, over the limit of {MAX_POINTS:,}: split or thin it",
+            f"it has {count:,} {what}, over the limit of {most:,}: split or thin it",
             "too_large",
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from roomsense.errors import InputError
-from roomsense.formats.guards import reading
+from roomsense.formats.guards import MAX_POINTS, limited_to, reading
 from roomsense.formats.ply import read_ply
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans.glb import read_glb
@@ -39,9 +39,12 @@ _SIGNATURES = {
 }
 
 
-def read_scan(path: Path) -> Scan:
-    """Every point of the file, in order. The suffix gives the format."""
-    with reading(path):
+def read_scan(path: Path, most_points: int = MAX_POINTS) -> Scan:
+    """Every point of the file, in order. The suffix gives the format.
+
+    A file with over `most_points` is refused before it is unpacked.
+    """
+    with reading(path), limited_to(most_points):
         if (reader := _READERS.get(path.suffix.lower())) is None:
             raise InputError(f"a scan's name must end in one of {', '.join(SUFFIXES)}")
         if not path.stat().st_size:
