@@ -1,0 +1,106 @@
+"""The file that `serve --record` writes. docs/phones.md describes the format."""
+
+import itertools
+import logging
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgpack
+
+from roomsense.errors import InputError
+from roomsense.formats.guards import reading
+
+SUFFIX = ".rsrec"
+VERSION = 1
+_MAGIC = b"roomsense session\n"
+_UINT32 = struct.Struct("<I")
+_HEAD = struct.Struct("<dI")  # seconds, and the message's length
+_MAX_MESSAGE_BYTES = 32 << 20
+_MAX_HELLO_BYTES = 1 << 16
+_SECRETS = ("token", "resume")
+
+_log = logging.getLogger("roomsense")
+
+
+def opening(hello: dict[str, Any]) -> bytes:
+    return _MAGIC + _UINT32.pack(VERSION) + entry(0, msgpack.packb(_options(hello)))
+
+
+def entry(seconds: float, message: bytes) -> bytes:
+    head = _HEAD.pack(seconds, len(message))
+    return b"".join([head, message, _checksum(head, message)])
+
+
+def is_session(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with reading(path), path.open("rb") as file:
+        return path.suffix.lower() == SUFFIX or file.read(len(_MAGIC)) == _MAGIC
+
+
+def read_hello(path: Path) -> dict[str, Any]:
+    with reading(path), path.open("rb") as file:
+        return _read_opening(file)
+
+
+def read_messages(path: Path, warn: bool = True) -> Iterator[tuple[float, bytes]]:
+    """Each message and when it came, up to the first that is cut short or damaged."""
+    with reading(path), path.open("rb") as file:
+        _read_opening(file)
+        previous = 0.0
+        for count in itertools.count():
+            if not file.peek(1):
+                return
+            found = _read_entry(file, _MAX_MESSAGE_BYTES)
+            if found is None or not previous <= found[0] < 1e9:
+                if warn:
+                    _log.warning("%s is cut off after %d messages", path, count)
+                return
+            previous = found[0]
+            yield found
+
+
+def _read_opening(file: BinaryIO) -> dict[str, Any]:
+    if not _MAGIC.startswith(file.read(len(_MAGIC))):
+        raise InputError("it is not a session recorded by `roomsense serve`")
+    version = file.read(_UINT32.size)
+    if len(version) == _UINT32.size and (number := _UINT32.unpack(version)[0]) != VERSION:
+        raise InputError(f"it has format {number}, and this roomsense reads format {VERSION}")
+    found = _read_entry(file, _MAX_HELLO_BYTES)
+    if found is None:
+        raise InputError("it is cut off before its first frame")
+    hello = msgpack.unpackb(found[1])
+    if not isinstance(hello, dict) or hello.get("up") not in (None, "y", "z"):
+        raise InputError("its hello is damaged")
+    return _options(hello)
+
+
+def _read_entry(file: BinaryIO, most_bytes: int) -> tuple[float, bytes] | None:
+    head = file.read(_HEAD.size)
+    if len(head) < _HEAD.size:
+        return None
+    seconds, length = _HEAD.unpack(head)
+    if length > most_bytes:
+        return None
+    message = file.read(length)
+    return (seconds, message) if file.read(_UINT32.size) == _checksum(head, message) else None
+
+
+def _checksum(head: bytes, message: bytes) -> bytes:
+    """With the head in it, the zeros that a power cut leaves do not pass for an empty message."""
+    return _UINT32.pack(zlib.crc32(message, zlib.crc32(head)))
+
+
+def _options(hello: dict[str, Any]) -> dict[str, Any]:
+    """Options are numbers, truth values and short names; clients may send anything besides."""
+    return {
+        name: value
+        for name, value in hello.items()
+        if isinstance(name, str)
+        and name not in (*_SECRETS, "type")
+        and isinstance(value, int | float | str)
+        and len(f"{name}{value}") < 1024
+    }
