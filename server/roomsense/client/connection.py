@@ -1,42 +1,52 @@
-"""A connection to a server."""
+"""The Python client."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from itertools import count
 from typing import Any, Self
-from urllib.parse import urlsplit
 
-import msgpack
 import numpy as np
-from websockets.exceptions import WebSocketException
-from websockets.sync.client import connect
 
+from roomsense.client.address import Address
+from roomsense.client.link import DISCONNECTED, Link, checked
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.frame import Frame
 from roomsense.result import Result
 from roomsense.service import protocol
 from roomsense.service.protocol import Message
 
-_START_SECONDS = 180  # The server may first have to compile for the model that was asked for.
+_TRIES = 4  # A message that takes down each server it reaches must not go round for ever.
 
 
 class Client:
-    """`options` are the fields of `hello`, such as `labels`, `budget_ms`, `up` or `token`.
+    """`url` may be a pairing link. `options` are the fields of `hello`, such as `labels` or `up`.
 
     `label` sends a frame and waits. `send` and `receive` allow `window` frames to be under way.
+    After a lost connection, the next call that sends tries for `reconnect_seconds` to resume.
     """
 
-    def __init__(self, url: str = "ws://127.0.0.1:8765", **options: Any) -> None:
-        self._url, self._up, self._ids = _stream_url(url), options.get("up", "y"), count()
-        with ExitStack() as stack, self._explained():
-            # A proxy from the environment is no way to a server on the LAN.
-            opening = connect(self._url, compression=None, max_size=None, proxy=None)
-            self._socket = stack.enter_context(opening)
-            self._socket.send(protocol.pack({**options, "type": "hello"}))
-            self.ready = checked(msgpack.unpackb(self._socket.recv(_START_SECONDS)))
-            self._open = stack.pop_all()
+    def __init__(
+        self,
+        url: str = "ws://127.0.0.1:8765",
+        *,
+        room: str | None = None,
+        reconnect_seconds: float = 30,
+        **options: Any,
+    ) -> None:
+        address = Address.parse(url)
+        hello = {**options, "token": options.get("token") or address.token}
+        room = address.query.get("room") if room is None else room
+        self._up, self._ids = options.get("up") or "y", count()
+        self._link = Link(address, room, hello, reconnect_seconds)
         self.window: int = self.ready["window"]
         self.classes = tuple(entry["name"] for entry in self.ready["classes"])
+
+    @property
+    def ready(self) -> Message:
+        """Of the latest connection."""
+        return self._link.ready
+
+    @property
+    def reconnects(self) -> int:
+        return self._link.reconnects
 
     def __enter__(self) -> Self:
         return self
@@ -45,62 +55,65 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._open.close()
+        self._link.close()
 
     def label(self, frame: Frame) -> Result:
-        number = self.send(frame)
-        answer = self.receive()
-        if answer is None or answer.get("id") != number:
-            raise RoomsenseError("receive the answers to earlier frames before calling label")
-        return self.result(answer, frame.shape)
+        template = self._template(frame)
+        for _ in range(_TRIES):
+            number = self.send(template)
+            answer = self.receive()
+            if answer is None or answer.get("id", number) != number:
+                raise RoomsenseError("receive the answers to earlier frames before calling label")
+            if answer.get("reason") != DISCONNECTED:
+                return self.result(answer, frame.shape)
+        raise RoomsenseError(f"the connection was lost {_TRIES} times while labelling one frame")
 
     def send(self, frame: Frame | bytes) -> int:
         """Send a frame, or one from `protocol.frame_template`. Returns the id that it was given."""
-        if isinstance(frame, Frame):
-            if frame.up != self._up:
-                raise InputError(f"the frame has up={frame.up!r}: pass the same to the Client")
-            frame = protocol.frame_template(frame)
         number = next(self._ids)
-        with self._explained():
-            self._socket.send(protocol.with_id(frame, number))
+        message = protocol.with_id(self._template(frame), number)
+        # The server could refuse it only by closing the connection.
+        if len(message) > (limit := self.ready["limits"]["message_bytes"]):
+            raise InputError(
+                f"the frame has {len(message)} bytes; the limit is {limit}", "too_large"
+            )
+        self._link.send(number, message)
         return number
 
     def receive(self, timeout: float | None = None) -> Message | None:
-        """The next answer as the protocol has it, or None after `timeout` seconds."""
-        with self._explained():
-            try:
-                return msgpack.unpackb(self._socket.recv(timeout))
-            except TimeoutError:
-                return None
+        """The next answer as the protocol has it, or None after `timeout` seconds.
+
+        A frame that was lost with its connection is `dropped`, with the reason "disconnected".
+        """
+        return self._link.receive(timeout)
 
     def result(self, answer: Message, shape: tuple[int, ...]) -> Result:
+        if checked(answer)["type"] == "dropped":
+            raise RoomsenseError(f"frame {answer['id']} was dropped: {answer['reason']}")
         labels, confidence = (
-            np.frombuffer(checked(answer)[name], np.uint8).reshape(shape)
+            np.frombuffer(answer[name], np.uint8).reshape(shape)
             for name in ("labels", "confidence")
         )
-        rest = {name: answer[name] for name in ("kept", "source", "timing", "over_budget")}
-        return Result(labels, confidence, self.classes, **rest)
+        names = "kept", "source", "timing", "over_budget", "epoch"
+        return Result(labels, confidence, self.classes, **{name: answer[name] for name in names})
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except ConnectionRefusedError as error:
-            raise RoomsenseError(f"no server at {self._url}: start `roomsense serve`") from error
-        except (OSError, WebSocketException) as error:
-            raise RoomsenseError(f"the connection to {self._url} failed: {error}") from error
+    def scene(self) -> Message:
+        """The room's `surfaces` and `objects`, and its `epoch`, as the protocol has them."""
+        return self._ask("scene")
 
+    def reset(self) -> None:
+        """Say that the world's coordinates have changed. This leaves a named room."""
+        self._ask("reset")
 
-def checked(answer: Message) -> Message:
-    if answer["type"] == "error":
-        raise InputError(answer["message"], answer["code"])
-    return answer
+    def _ask(self, kind: str) -> Message:
+        for _ in range(_TRIES):
+            if (reply := self._link.ask(kind)) is not None:
+                return checked(reply)
+        raise RoomsenseError(f"the connection was lost {_TRIES} times while waiting for {kind}")
 
-
-def _stream_url(url: str) -> str:
-    try:
-        parts = urlsplit(url if "://" in url else f"ws://{url}")
-    except ValueError as error:
-        raise InputError(f"{url!r} is not a URL: {error}") from error
-    scheme = {"http": "ws", "https": "wss"}.get(parts.scheme, parts.scheme)
-    return parts._replace(scheme=scheme, path=parts.path.rstrip("/") or protocol.PATH).geturl()
+    def _template(self, frame: Frame | bytes) -> bytes:
+        if isinstance(frame, bytes):
+            return frame
+        if frame.up != self._up:
+            raise InputError(f"the frame has up={frame.up!r}: pass the same to the Client")
+        return protocol.frame_template(frame)
