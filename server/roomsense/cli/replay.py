@@ -1,18 +1,22 @@
 """Play a recording to a server, and report the latency."""
 
 import json
-import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
-from roomsense.cli import options
+from roomsense.cli import connecting, options
 from roomsense.cli.options import number
+from roomsense.errors import InputError
+
+_SIMPLIFIER = ("simplify", "cell", "ratio", "cluster_size")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("recording", type=Path, metavar="RECORDING", help="a folder or zip")
-    parser.add_argument("--url", default=f"ws://127.0.0.1:{options.DEFAULT_PORT}")
-    parser.add_argument("--token", help="default: ROOMSENSE_TOKEN")
+    parser.add_argument(
+        "recording", type=Path, metavar="RECORDING", help="a folder, zip or recorded session"
+    )
+    connecting.add_session(parser)
     parser.add_argument("--clients", type=number(int, 1, 256), default=1)
     parser.add_argument(
         "--fps", type=number(float, 0), help="default: the recording's pace; 0: one frame at a time"
@@ -20,10 +24,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--duration", type=number(float, 0.001), metavar="S", help="play to and fro for this long"
     )
-    parser.add_argument("--no-images", action="store_true", help="send depth only")
-    parser.add_argument("--model", help="one that the server offers")
-    options.add_labels(parser)
-    parser.add_argument("--budget-ms", type=number(float, 0), help="default: 33; 0: none")
     parser.add_argument(
         "-o", "--save", type=options.output_path, metavar="PLY", help="the labelled cloud"
     )
@@ -40,17 +40,26 @@ def run(args: Namespace) -> None:
     from roomsense.client.report import format_report, summarise
     from roomsense.formats.recordings import open_recording
 
-    hello = {name: getattr(args, name) for name in ("model", "labels", "budget_ms")}
-    hello |= {
-        "token": args.token or os.environ.get("ROOMSENSE_TOKEN"),
-        **options.slimmer_options(args),
-    }
+    if any(
+        out and out.exists() and out.samefile(args.recording) for out in (args.save, args.picture)
+    ):
+        raise InputError(f"writing to {args.recording} would replace the recording")
     recording = open_recording(args.recording)
-    Client(args.url, **hello).close()  # Fail before the slow encoding, not after.
-    tape = Tape.encode(recording.frames(not args.no_images))
+    given = connecting.session_options(args) | options.slimmer_options(args)
+    hello = _inherited(recording.hello, given) | given
+    Client(args.url, **hello, up=recording.up).close()  # Fail before the slow encoding, not after.
+    tape = Tape.of(recording, not args.no_images)
     is_saved = bool(args.save or args.picture)
     plays = replay(tape, args.url, hello, args.clients, args.fps, args.duration, is_saved)
     report = summarise(plays)
     print(json.dumps(report, indent=2) if args.json else format_report(report))
     if is_saved:
         plays[0].cloud(tape).save(args.save, args.picture)
+
+
+def _inherited(recorded: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Only what shapes the labels: a file must not choose the room that it is played into."""
+    names = ["model", "labels", "budget_ms", "fuse", "space", "k"]
+    if not given.keys() & _SIMPLIFIER:  # One simplifier's settings do not suit another.
+        names += _SIMPLIFIER
+    return {name: recorded[name] for name in names if name in recorded}

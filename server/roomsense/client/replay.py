@@ -1,56 +1,28 @@
 """Play frames to a server as phones would, and note what becomes of each."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import islice
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from roomsense.client.connection import Client, checked
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.formats.recording import TimedFrame
-from roomsense.frame import Frame
-from roomsense.labelled_cloud import LabelledCloud, gather
-from roomsense.service import protocol
+from roomsense.client.connection import Client
+from roomsense.client.link import DISCONNECTED, checked
+from roomsense.client.tape import Tape as Tape
+from roomsense.errors import RoomsenseError
+from roomsense.formats.recordings.session import longest_stretch
 from roomsense.service.protocol import Message
 
+if TYPE_CHECKING:
+    from roomsense.labelled_cloud import LabelledCloud
+
 _ANSWER_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Tape:
-    """Frames encoded beforehand, so that playing them costs the clients little."""
-
-    times: list[float]
-    templates: list[bytes]
-    up: str
-
-    @classmethod
-    def encode(cls, frames: Iterable[TimedFrame]) -> "Tape":
-        encoded = [(time, protocol.frame_template(frame), frame.up) for time, frame in frames]
-        if not encoded:
-            raise InputError("there are no frames to play")
-        times, templates, ups = zip(*encoded, strict=True)
-        return cls(list(times), list(templates), ups[0])
-
-    def frame(self, index: int) -> Frame:
-        message = protocol.unpack(protocol.with_id(self.templates[index], 0))
-        return protocol.read_frame(message, self.up)
-
-    def schedule(self, start: int, fps: float | None) -> Iterator[tuple[float, int]]:
-        """When each frame is due. It turns round at the ends, so that the camera never jumps."""
-        last, due, previous = len(self.times) - 1, 0.0, start
-        for step in count(start):
-            index = last - abs(last - step % (2 * last)) if last else 0
-            if step > start and fps != 0:
-                due += 1 / fps if fps else abs(self.times[index] - self.times[previous]) or 1 / 30
-            yield due, index
-            previous = index
 
 
 @dataclass
@@ -62,12 +34,24 @@ class Playback:
     offered: int = 0
     skipped: int = 0
     dropped: int = 0
+    lost: int = 0  # with a connection
+    refusals: Counter[str] = field(default_factory=Counter)  # a session's bad frames, by message
+    reconnects: int = 0
+    longest_silence: float = 0  # seconds from one labelled frame to the next
     round_trips_ms: list[float] = field(default_factory=list)
     answers: list[Message] = field(default_factory=list)  # without their arrays
-    labels: dict[int, bytes] = field(default_factory=dict)  # by place on the tape, if asked for
+    labels: dict[int, bytes] = field(default_factory=dict)  # the latest for each place on the tape
+    history: list[tuple[int, bytes]] = field(default_factory=list)  # each answer's place and labels
 
-    def cloud(self, tape: Tape) -> LabelledCloud:
-        frames = ((tape.frame(i), np.frombuffer(data, np.uint8)) for i, data in self.labels.items())
+    def cloud(self, tape: Tape) -> "LabelledCloud":
+        from roomsense.labelled_cloud import gather  # It brings Numba.
+
+        stretch = longest_stretch(map(tape.stretch, self.labels)) if self.labels else 0
+        frames = (
+            (tape.frame(index), np.frombuffer(labels, np.uint8))
+            for index, labels in self.labels.items()
+            if tape.stretch(index) == stretch
+        )
         return gather(frames, [entry["name"] for entry in self.ready["classes"]], tape.up)
 
 
@@ -78,22 +62,28 @@ def replay(
     clients: int = 1,
     fps: float | None = None,
     duration: float | None = None,
-    keep_labels: bool = False,
+    keep_labels: bool | Literal["all"] = False,
 ) -> list[Playback]:
-    """`fps` None is the tape's own pace; 0 sends each frame as soon as the last is answered."""
+    """`hello` holds the options of `Client`.
+
+    `fps` None is the tape's own pace; 0 sends each frame as soon as the last is answered.
+    `keep_labels` True fills the first client's `labels`; "all", every client's, and its `history`.
+    """
     stop = threading.Event()
-    with ExitStack() as stack:
+    with ThreadPoolExecutor(clients) as pool, ExitStack() as stack:
         connections = [
             stack.enter_context(Client(url, **hello, up=tape.up)) for _ in range(clients)
         ]
-        pool = stack.enter_context(ThreadPoolExecutor(clients))
         stack.callback(stop.set)
         period = 1 / fps if fps else float(np.median(np.diff(tape.times) if tape.times[1:] else 0))
         plays = []
         for number, client in enumerate(connections):
             schedule = tape.schedule(number * len(tape.times) // clients, fps)
             schedule = schedule if duration else islice(schedule, len(tape.times))
-            player = _Player(client, tape, keep_labels and number == 0, stop)
+            keep = keep_labels if number == 0 or keep_labels == "all" else False
+            # Without a budget, a session played as it was must give the labels that it gave.
+            is_exact = tape.is_session and not (client.ready["budget_ms"] or fps or duration)
+            player = _Player(client, tape, keep, is_exact, stop)
             # Real phones are not in step, so the clients' frames are spread over one period.
             delay = number * period / clients
             plays.append(pool.submit(player.play, schedule, fps == 0, duration or np.inf, delay))
@@ -102,10 +92,13 @@ def replay(
 
 class _Player:
     def __init__(
-        self, client: Client, tape: Tape, keep_labels: bool, stop: threading.Event
+        self, client: Client, tape: Tape, keep: bool | str, is_exact: bool, stop: threading.Event
     ) -> None:
-        self._client, self._tape, self._keep_labels, self._stop = client, tape, keep_labels, stop
+        self._client, self._tape, self._stop = client, tape, stop
+        self._keep, self._is_exact = keep, is_exact
         self._unanswered: dict[int, tuple[float, int]] = {}
+        self._stretch: int | None = None
+        self._labelled_at: float | None = None
         self._seen = Playback(client.ready)
 
     def play(
@@ -120,6 +113,8 @@ class _Player:
                 self._take_answer(min(wait, 0.5))
             if self._stop.is_set():
                 break
+            if self._is_exact:
+                self._drain(self._client.window - 1)
             while len(self._unanswered) >= self._client.window and self._take_answer(0):
                 pass
             self._offer(index)
@@ -127,6 +122,7 @@ class _Player:
                 self._drain()
         self._drain()
         self._seen.seconds = perf_counter() - started
+        self._seen.reconnects = self._client.reconnects
         return self._seen
 
     def _offer(self, index: int) -> None:
@@ -134,11 +130,15 @@ class _Player:
         if len(self._unanswered) >= self._client.window:
             self._seen.skipped += 1
             return
+        if self._stretch not in (None, self._tape.stretch(index)):
+            self._drain()
+            self._client.reset()
+        self._stretch = self._tape.stretch(index)
         sent = perf_counter()
         self._unanswered[self._client.send(self._tape.templates[index])] = sent, index
 
-    def _drain(self) -> None:
-        while self._unanswered:
+    def _drain(self, most: int = 0) -> None:
+        while len(self._unanswered) > most:
             if not self._take_answer(_ANSWER_SECONDS):
                 raise RoomsenseError(f"the server gave no answer for {_ANSWER_SECONDS} s")
 
@@ -146,14 +146,30 @@ class _Player:
         answer = self._client.receive(timeout)
         if answer is None:
             return False
-        sent, index = self._unanswered.pop(checked(answer)["id"])
-        if answer["type"] == "dropped":
+        now = perf_counter()
+        # A session holds whatever its client sent. Other tapes have no bad frames to excuse.
+        if not (self._tape.is_session and "id" in answer):
+            checked(answer)
+        sent, index = self._unanswered.pop(answer["id"])
+        if answer["type"] == "labels":
+            self._note_labels(answer, index, sent, now)
+        elif answer["type"] == "error":
+            self._seen.refusals[answer["message"]] += 1
+        elif answer["reason"] == DISCONNECTED:
+            self._seen.lost += 1
+        else:
             self._seen.dropped += 1
-            return True
-        self._seen.round_trips_ms.append(1000 * (perf_counter() - sent))
+        return True
+
+    def _note_labels(self, answer: Message, index: int, sent: float, now: float) -> None:
+        seen = self._seen
+        seen.round_trips_ms.append(1000 * (now - sent))
+        seen.longest_silence = max(seen.longest_silence, now - (self._labelled_at or now))
+        self._labelled_at = now
         labels = answer.pop("labels")
         del answer["confidence"]
-        self._seen.answers.append({**answer, "points": len(labels)})
-        if self._keep_labels:
-            self._seen.labels[index] = labels
-        return True
+        seen.answers.append({**answer, "points": len(labels)})
+        if self._keep:
+            seen.labels[index] = labels
+        if self._keep == "all":
+            seen.history.append((index, labels))

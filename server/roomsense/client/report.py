@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from roomsense.tables import format_table
 def summarise(plays: Sequence[Playback]) -> dict[str, Any]:
     answers = [answer for play in plays for answer in play.answers]
     if not answers:
-        raise RoomsenseError("no frame was labelled")
+        causes = [f": {refusal}" for play in plays for refusal in play.refusals]
+        raise RoomsenseError("no frame was labelled" + "".join(causes[:1]))
     trips = np.concatenate([play.round_trips_ms for play in plays])
     seconds, budget = max(play.seconds for play in plays), plays[0].ready["budget_ms"]
     offered = sum(play.offered for play in plays)
     stages = {stage: [a["timing"][stage] for a in answers] for stage in answers[0]["timing"]}
+    modelled = [answer for answer in answers if answer["source"] != "memory"]
     return {
         "clients": len(plays),
         "seconds": round(seconds, 3),
@@ -28,15 +31,21 @@ def summarise(plays: Sequence[Playback]) -> dict[str, Any]:
         "answered_fps": round(len(answers) / seconds, 2),
         "skipped_by_client": sum(play.skipped for play in plays),
         "dropped_by_server": sum(play.dropped for play in plays),
+        "refused_by_server": sum(play.refusals.total() for play in plays),
+        "lost_with_connection": sum(play.lost for play in plays),
+        "reconnects": sum(play.reconnects for play in plays),
+        "longest_silence_seconds": round(max(play.longest_silence for play in plays), 3),
         "round_trip_ms": _percentiles(trips),
         "server_ms": {stage: _percentiles(times) for stage, times in stages.items()},
         "budget_ms": budget,
         "within_budget": float(np.mean([not answer["over_budget"] for answer in answers])),
         "round_trips_within_budget": float(np.mean(trips <= (budget or np.inf))),
         "points_median": int(np.median([answer["points"] for answer in answers])),
-        "kept_median": int(np.median([answer["kept"] for answer in answers])),
-        "kept_share": sum(a["kept"] for a in answers) / max(sum(a["points"] for a in answers), 1),
+        "kept_median": int(np.median([answer["kept"] for answer in modelled or answers])),
+        "kept_share": sum(a["kept"] for a in modelled) / max(sum(a["points"] for a in modelled), 1),
         "sources": dict(Counter(answer["source"] for answer in answers)),
+        "memory_share": 1 - len(modelled) / len(answers),
+        "keyframes_per_second": [round(_keyframes(play) / seconds, 2) for play in plays],
     }
 
 
@@ -58,8 +67,21 @@ def format_report(report: dict[str, Any]) -> str:
         ("within budget", within if report["budget_ms"] else "no budget"),
         ("points kept", f"{report['kept_median']:,} of {report['points_median']:,} (median)"),
         ("answered by", ", ".join(f"{name} {n}" for name, n in report["sources"].items())),
+        ("answered from memory", f"{report['memory_share']:.1%}"),
+        ("keyframes a second", ", ".join(f"{n:.1f}" for n in report["keyframes_per_second"])),
     ]
+    if report["refused_by_server"]:
+        counts.append(("refused by the server", report["refused_by_server"]))
+    if report["reconnects"] or report["lost_with_connection"]:
+        outage = "{reconnects}, losing {lost_with_connection} frames; no labels for up to "
+        counts.append(("reconnects", (outage + "{longest_silence_seconds:.1f} s").format(**report)))
     return f"{format_table(latency)}\n\n{format_table(counts, left=2)}"
+
+
+def _keyframes(play: Playback) -> int:
+    """The server's count starts again when a session could not be resumed."""
+    counts = [0, *(answer.get("keyframes", 0) for answer in play.answers)]
+    return sum(now - before if now >= before else now for before, now in pairwise(counts))
 
 
 def _percentiles(values: Any) -> dict[str, float]:

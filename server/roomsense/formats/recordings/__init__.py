@@ -1,4 +1,4 @@
-"""Recordings from scanning apps and RGB-D datasets, as folders or zip archives."""
+"""Recordings: folders or zip archives from scanning apps and datasets, and recorded sessions."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +10,8 @@ from roomsense.formats.recording import Recording
 from roomsense.formats.recordings import arkitscenes, polycam, record3d, scanner_app, stray, tum
 from roomsense.formats.recordings.files import Files, open_files
 from roomsense.formats.recordings.playback import Contents, playable
+from roomsense.formats.recordings.session import open_session
+from roomsense.formats.recordings.session_file import SUFFIX, is_session
 
 
 class _Layout(NamedTuple):
@@ -34,14 +36,18 @@ def is_recording(path: Path) -> bool:
     if path.is_dir():
         files = open_files(path)
         return any(files.roots(layout.marker) for layout in _LAYOUTS)
-    return path.suffix.lower() in (".zip", ".r3d") and path.is_file()
+    return (path.suffix.lower() in (".zip", ".r3d") and path.is_file()) or is_session(path)
 
 
 def open_recording(path: Path) -> Recording:
     with reading(path):
+        if is_session(path):
+            return open_session(path)
         files = open_files(path)
         found = [(layout, root) for layout in _LAYOUTS for root in files.roots(layout.marker)]
         if not found:
+            if path.is_dir() and any(path.glob(f"*{SUFFIX}")):
+                raise InputError(f"it holds recorded sessions: give one of its {SUFFIX} files")
             kinds = ", ".join(layout.kind for layout in _LAYOUTS)
             raise InputError(f"it is not a recording in a known layout ({kinds})")
         layout, root = min(found, key=lambda pair: pair[1].count("/"))

@@ -1,0 +1,40 @@
+"""Options of the commands that connect to a server."""
+
+import os
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from typing import Any
+
+from roomsense.cli.options import DEFAULT_PORT, add_labels, number
+
+
+def add_server(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--url", default=f"ws://127.0.0.1:{DEFAULT_PORT}", help="or a pairing link, in quotes"
+    )
+    parser.add_argument("--token", help="default: the link's, or ROOMSENSE_TOKEN")
+
+
+def add_session(parser: ArgumentParser) -> None:
+    add_server(parser)
+    parser.add_argument("--model", help="one that the server offers")
+    add_labels(parser)
+    parser.add_argument("--budget-ms", type=number(float, 0), help="default: 33; 0: none")
+    parser.add_argument(
+        "--fuse", action=BooleanOptionalAction, help="use the room's memory (default: yes)"
+    )
+    parser.add_argument("--room", metavar="NAME", help="join a named room; needs --space")
+    parser.add_argument("--space", help="a name for the frames' world coordinates")
+    parser.add_argument("--no-images", action="store_true", help="send depth only")
+
+
+def token(args: Namespace) -> str | None:
+    from roomsense.client.address import Address
+
+    return args.token or Address.parse(args.url).token or os.environ.get("ROOMSENSE_TOKEN")
+
+
+def session_options(args: Namespace) -> dict[str, Any]:
+    """The options of `Client` that were given."""
+    names = "model", "labels", "budget_ms", "fuse", "room", "space"
+    given = {name: getattr(args, name) for name in names} | {"token": token(args)}
+    return {name: value for name, value in given.items() if value is not None}
