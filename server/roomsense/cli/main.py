@@ -9,7 +9,10 @@ from importlib import import_module
 from roomsense.allocator import keep_freed_memory
 from roomsense.errors import RoomsenseError
 
-_COMMANDS = ("serve", "demo", "replay", "segment", "train", "evaluate", "tune", "bench", "pull")
+_COMMANDS = (
+    "serve", "pair", "bridge", "demo", "replay", "segment", "train", "evaluate", "tune",
+    "bench", "pull",
+)  # fmt: skip
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -34,16 +34,15 @@ def invitation(host: str, port: int, token: str, sha256: str) -> str:
 @asynccontextmanager
 async def announced(host: str, port: int, sha256: str) -> AsyncIterator[None]:
     """Claiming a name takes seconds, so the body does not wait for it."""
-    leaving = asyncio.Event()
-    task = asyncio.create_task(_announce(host, port, sha256, leaving))
+    task = asyncio.create_task(_announce(host, port, sha256))
     try:
         yield
     finally:
-        leaving.set()
-        await task
+        task.cancel()
+        await asyncio.wait([task])
 
 
-async def _announce(host: str, port: int, sha256: str, leaving: asyncio.Event) -> None:
+async def _announce(host: str, port: int, sha256: str) -> None:
     try:
         from zeroconf.asyncio import AsyncServiceInfo, AsyncZeroconf
 
@@ -65,7 +64,7 @@ async def _announce(host: str, port: int, sha256: str, leaving: asyncio.Event) -
                 for reader in responder.zeroconf.engine.readers:
                     reader.sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, device)
             await responder.async_register_service(service, allow_name_change=True)
-            await leaving.wait()
+            await asyncio.Event().wait()
     except Exception as error:
         log.warning("Not announced by mDNS, so phones need the link: %r", error)
 

@@ -1,0 +1,32 @@
+"""Pass a live source's frames on to a server."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+
+from roomsense.client.connection import Client
+from roomsense.frame import Frame
+
+log = logging.getLogger("roomsense")
+
+
+def forward(frames: Iterable[Frame], client: Client) -> int:
+    """Asks for a frame only when it can be sent at once. Returns how many were labelled."""
+    outcomes: Counter[str] = Counter()
+
+    def take_answer() -> None:
+        answer = client.receive()
+        assert answer is not None
+        outcome = answer.get("code") or answer["type"]
+        if answer["type"] == "error" and not outcomes[outcome]:
+            log.warning("The server refuses frames: %s", answer["message"])
+        outcomes[outcome] += 1
+
+    sent = 0
+    for sent, frame in enumerate(frames, 1):
+        client.send(frame)
+        if sent - outcomes.total() >= client.window:
+            take_answer()
+    while sent > outcomes.total():
+        take_answer()
+    return outcomes["labels"]
