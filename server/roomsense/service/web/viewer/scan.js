@@ -1,0 +1,98 @@
+// Has the server label a scan file, and turns the answer into voxels.
+
+import { failure, request } from "../common/server.js";
+import { readLabelledPly } from "./ply.js";
+import { NO_LABEL, quantile, Voxels } from "./voxels.js";
+
+const METRES = { m: 1, cm: 0.01, mm: 0.001, ft: 0.3048 };
+const MOST_POINTS = 2_000_000;
+const MOST_VOXELS = 500_000;
+const SIZES = [0.025, 0.035, 0.05, 0.07, 0.1, 0.2, 0.5, 2];
+const LARGEST_FOR_GAPS = 0.1;
+const MOST_LONE_POINTS = 0.25; // of the voxels
+
+/** Returns `voxels` to show, and the labelled `ply` with all of the points. */
+export async function labelScan(file, { up, unit }, signal) {
+  const query = new URLSearchParams({ up, unit, class_colors: true });
+  const response = await request(`v1/segment?${query}`, { method: "POST", body: file, signal });
+  if (!response.ok) throw await failure(response);
+  const answer = await response.arrayBuffer();
+  const cloud = readLabelledPly(answer);
+  const chosen = labelledSample(cloud);
+  const isYUp = (up === "auto" ? upAxis(cloud, chosen, METRES[unit]) : up) === "y";
+  const points = upright(cloud, chosen, METRES[unit], isYUp);
+  const labels = Uint8Array.from(chosen, cloud.label);
+  return { voxels: voxelise(points, labels, cloud.classes), ply: new Blob([answer]) };
+}
+
+function labelledSample({ count, label }) {
+  const chosen = [];
+  const share = MOST_POINTS / count;
+  for (let point = 0; point < count; point++) {
+    // Every nth point would leave stripes in a scan that is stored row by row.
+    if ((point * Math.SQRT2) % 1 < share && label(point) !== NO_LABEL) chosen.push(point);
+  }
+  return chosen;
+}
+
+/** The PLY does not say which axis the server took for up, but floors and ceilings are level in it. */
+function upAxis({ classes, coordinate, label }, chosen, scale) {
+  const level = chosen.filter((point) => /^(floor|ceiling)$/.test(classes[label(point)].name));
+  const points = level.length > 0.02 * chosen.length ? level : chosen;
+  const [y, z] = [1, 2].map((axis) => {
+    const layers = new Map();
+    for (const point of points) {
+      const layer = Math.floor(10 * scale * coordinate(point, axis));
+      layers.set(layer, (layers.get(layer) ?? 0) + 1);
+    }
+    return [...layers.values()].reduce((sum, count) => sum + count ** 2, 0);
+  });
+  return y > z ? "y" : "z";
+}
+
+/** Metres around the scan's middle, with z up. Survey coordinates would not fit in float32. */
+function upright({ coordinate }, chosen, scale, isYUp) {
+  const points = new Float32Array(3 * chosen.length);
+  const few = chosen.filter((_, index) => index % 1000 === 0);
+  (isYUp ? [[0, 1], [2, -1], [1, 1]] : [[0, 1], [1, 1], [2, 1]]).forEach(([from, sign], axis) => {
+    const middle = quantile(few.map((point) => coordinate(point, from)), 0.5);
+    chosen.forEach((point, index) => {
+      points[3 * index + axis] = sign * scale * (coordinate(point, from) - middle);
+    });
+  });
+  return points;
+}
+
+/** The finest voxels that are few enough to draw, and full enough to leave no gaps. */
+function voxelise(points, labels, classes) {
+  let size, cells;
+  for (size of SIZES) {
+    cells = gather(points, labels, size);
+    const count = cells.labels.length;
+    const lone = cells.weights.filter((weight) => weight === 1).length;
+    const isFull = size >= LARGEST_FOR_GAPS || lone <= MOST_LONE_POINTS * count;
+    if (count <= MOST_VOXELS && isFull) break;
+  }
+  const voxels = new Voxels(size, classes);
+  voxels.apply(Uint32Array.from(cells.labels.keys()), cells.means, cells.labels);
+  return voxels;
+}
+
+/** Each occupied cell's mean, its number of points, and the label of the first. */
+function gather(points, labels, size) {
+  const slotOf = new Map();
+  const means = new Float32Array(points.length);
+  const weights = new Uint32Array(labels.length);
+  const firstLabels = [];
+  for (let point = 0; point < labels.length; point++) {
+    let key = 0;
+    for (let axis = 0; axis < 3; axis++) key = key * 2 ** 17 + Math.floor(points[3 * point + axis] / size);
+    let slot = slotOf.get(key);
+    if (slot === undefined) slotOf.set(key, (slot = firstLabels.push(labels[point]) - 1));
+    weights[slot]++;
+    for (let axis = 0; axis < 3; axis++) {
+      means[3 * slot + axis] += (points[3 * point + axis] - means[3 * slot + axis]) / weights[slot];
+    }
+  }
+  return { means, weights, labels: firstLabels };
+}
