@@ -66,7 +66,7 @@ def test_a_frame_is_answered_as_the_protocol_says(server):
     assert answer["labels"] == bytes([2] * 5 + [255] + [2] * 3066)
     assert len(answer["confidence"]) == 3072
     total = answer["timing"].pop("total")
-    assert list(answer["timing"]) == ["queue", "decode", "simplify", "segment", "propagate"]
+    assert list(answer["timing"]) == ["queue", "decode", "memory", "simplify", "segment", "propagate"]
     assert sum(answer["timing"].values()) <= total + 0.01
     assert answer["over_budget"] == (total > 33)
 

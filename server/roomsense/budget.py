@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from roomsense.arrays import Floats
 from roomsense.segmenters.base import Segmenter
-from roomsense.slimmer import Slimmer
+from roomsense.slimmer import Slimmer, Subset
 
 _STEP = 0.8  # Each setting keeps this share of the points of the one before.
 # A view of a large space bears coarser cells than the model's limit, while it keeps enough points.
@@ -59,6 +60,13 @@ class BudgetController:
     @property
     def setting(self) -> Setting:
         return self._settings[self._step]
+
+    def simplify(self, points: Floats) -> Subset:
+        """Thin as for the last frame; thin again if the count shows that the budget needs it."""
+        slimmer = self.setting.slimmer
+        subset = slimmer.subset(points)
+        self.revise(len(subset.kept), len(points))
+        return subset if self.setting.slimmer == slimmer else self.setting.slimmer.subset(points)
 
     def revise(self, kept: int, points: int) -> None:
         """Choose again, knowing that the present setting keeps `kept` of the frame's `points`."""

@@ -31,6 +31,10 @@ class Readings:
     def world_points(self) -> Array:
         return np.asarray(self.cloud.points @ self.rotation + self.origin)
 
+    def projection(self, camera: Camera) -> Array:
+        """The 3 x 4 map from the cloud to (x, y, 1) times depth; x and y run from 0 to 1."""
+        return _projection(camera, self.origin, self.rotation)
+
 
 def decode(frame: Frame) -> Readings:
     """Unproject a frame, leaving out missing readings and setting doubtful ones aside.
@@ -107,15 +111,16 @@ def _view(frame: Frame, origin: Array, rotation: Array) -> View | None:
     camera = frame.image_camera or frame.camera
     if frame.image is None or camera is None:
         return None
-    to_unit = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]) / [
-        [camera.width],
-        [camera.height],
-        [1],
-    ]
-    to_image = to_unit @ np.linalg.inv(camera.pose[:3, :3] @ camera.pixel_rays)
-    view = View(frame.image, to_image @ np.column_stack([rotation.T, origin - camera.pose[:3, 3]]))
+    view = View(frame.image, _projection(camera, origin, rotation))
     _check_image_size(*view.size, camera)
     return view
+
+
+def _projection(camera: Camera, origin: Array, rotation: Array) -> Array:
+    width, height = camera.width, camera.height
+    to_unit = np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
+    to_image = to_unit @ np.linalg.inv(camera.pose[:3, :3] @ camera.pixel_rays)
+    return to_image @ np.column_stack([rotation.T, origin - camera.pose[:3, 3]])
 
 
 def _check_image_size(width: int, height: int, camera: Camera) -> None:

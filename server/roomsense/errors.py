@@ -4,6 +4,8 @@
 class RoomsenseError(Exception):
     """A failure whose message names the cause; the command line prints it without a traceback."""
 
+    code = "server_fault"
+
 
 class InputError(RoomsenseError, ValueError):
     """A frame, file or option that cannot be used. `code` is the protocol's error code."""

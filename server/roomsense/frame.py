@@ -63,6 +63,7 @@ class Frame:
     image: bytes | Bytes | None = None
     image_camera: Camera | None = None
     up: str = "y"
+    time: float | None = None  # seconds, on the sender's clock
 
     def __post_init__(self) -> None:
         if self.up not in TO_Z_UP:

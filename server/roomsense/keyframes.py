@@ -1,12 +1,13 @@
 """The frames of a recording that show something new."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from roomsense.frame import Frame
+from roomsense.frame import Camera, Frame
 
-_METRES, _RADIANS = 0.1, np.radians(6)
+_METRES, _RADIANS = 0.1, math.radians(6)
 
 
 def keyframes(frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -15,16 +16,16 @@ def keyframes(frames: Iterable[Frame]) -> Iterator[Frame]:
     for frame in frames:
         if (
             last is None
-            or _has_moved(last, frame)
+            or has_moved(last.camera, frame.camera)
             or (last.image is None and frame.image is not None)
         ):
             last = frame
             yield frame
 
 
-def _has_moved(before: Frame, after: Frame) -> bool:
-    if before.camera is None or after.camera is None:
+def has_moved(before: Camera | None, after: Camera | None) -> bool:
+    if before is None or after is None:
         return True
-    change = np.linalg.inv(before.camera.pose) @ after.camera.pose
-    cos_turn = (np.trace(change[:3, :3]) - 1) / 2
-    return bool(np.linalg.norm(change[:3, 3]) > _METRES or cos_turn < np.cos(_RADIANS))
+    cos_turn = (np.vdot(before.pose[:3, :3], after.pose[:3, :3]) - 1) / 2
+    distance = math.dist(before.pose[:3, 3], after.pose[:3, 3])
+    return bool(distance > _METRES or cos_turn < math.cos(_RADIANS))

@@ -74,9 +74,17 @@ class LabelSet:
     def colors(self) -> Bytes:
         return class_colors(self.classes)
 
-    def decide(self, probabilities: Floats) -> Bytes:
+    def described(self) -> list[dict[str, object]]:
+        pairs = zip(self.classes, self.colors.tolist(), strict=True)
+        return [{"name": name, "color": color} for name, color in pairs]
+
+    def decide(self, probabilities: Floats | Bytes) -> Bytes:
         """N x 2: each row's likeliest class of this set, and its probability from 0 to 255."""
-        return _likeliest(probabilities, np.array(self.group_of, np.uint8), len(self.classes))
+        group_of, scale = (
+            np.array(self.group_of, np.uint8),
+            1 if probabilities.itemsize == 1 else 255,
+        )
+        return _likeliest(probabilities, group_of, len(self.classes), scale)
 
     def regroup(self, labels: Array) -> Bytes:
         """Labels in the model's own classes as labels in this set."""
@@ -120,7 +128,7 @@ def merge_nyu40(name: str, groups: Mapping[str, tuple[str, ...] | None]) -> Labe
 
 
 @kernel
-def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> Bytes:
+def _likeliest(probabilities: Array, group_of: Bytes, groups: int, scale: int) -> Bytes:
     decided = np.empty((len(probabilities), 2), np.uint8)
     sums = np.zeros(groups, np.float32)
     for i in range(len(probabilities)):
@@ -130,5 +138,5 @@ def _likeliest(probabilities: Floats, group_of: Bytes, groups: int) -> Bytes:
         for group in range(groups):
             label = group if sums[group] > best else label
             best, sums[group] = max(best, sums[group]), 0
-        decided[i, 0], decided[i, 1] = label, np.minimum(best, 1) * 255 + 0.5
+        decided[i, 0], decided[i, 1] = label, np.minimum(best * scale, 255) + 0.5
     return decided

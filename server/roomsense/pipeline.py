@@ -1,31 +1,32 @@
-"""The path of a frame: decode, simplify, segment, propagate."""
+"""The path of a frame: decode, recall, and where the room is not known: simplify, segment, fuse."""
 
 from functools import partial
 from os import PathLike
 
 import numpy as np
 
-from roomsense.arrays import Bytes, Floats, Indices
+from roomsense.arrays import Bytes
 from roomsense.budget import BudgetController, ladder
 from roomsense.decode import Readings, decode
 from roomsense.frame import Frame
-from roomsense.geometry.propagate import copy_labels, vote
-from roomsense.geometry.simplify import grid_subset
+from roomsense.geometry.propagate import copy_labels
 from roomsense.labels import NO_LABEL, LabelSet, find_label_set
 from roomsense.result import Result
+from roomsense.room.memory import Memory, Sight
+from roomsense.room.teacher import Teacher
 from roomsense.segmenters.models import Model, load_model
-from roomsense.slimmer import Slimmer, Subset
+from roomsense.slimmer import Slimmer
 from roomsense.stopwatch import Stopwatch
 from roomsense.threads import labelling, meanwhile
 
-_DOUBTFUL_CELL = 0.1
 _MOST_OVERLAPPED = 500_000  # Beyond this many kept points, memory matters more than the time saved.
-
-Route = tuple[Indices, Indices]  # kept points, and the places in the frame that take their labels
 
 
 class Pipeline:
-    """Labels one stream of frames, one at a time. Pipelines are cheap, and share loaded models."""
+    """Labels one stream of frames, one at a time. Pipelines are cheap, and share loaded models.
+
+    With a `memory`, frames that have a camera use and update its room.
+    """
 
     def __init__(
         self,
@@ -33,60 +34,86 @@ class Pipeline:
         labels: LabelSet | str | None = None,
         slimmer: Slimmer | None = None,
         budget_ms: float = 0,
+        memory: Memory | None = None,
     ) -> None:
         self.model = model if isinstance(model, Model) else load_model(model)
         if not isinstance(labels, LabelSet):
             labels = find_label_set(self.model.classes, labels, f"the model {self.model.name!r}")
-        self.label_set, self._slimmer = labels, slimmer or Slimmer()
-        self._with_image, self._without_image = (
+        self.label_set, self.memory, self._slimmer = labels, memory, slimmer or Slimmer()
+        self._with_image, self._quickest = (
             BudgetController(budget_ms, ladder(segmenters, self._slimmer, self.model.coarsest_cell))
             for segmenters in (self.model.with_image, [self.model.without_image])
         )
+        self.teacher = Teacher(self.model.with_image[0], self._slimmer)
 
     def label(self, frame: Frame, watch: Stopwatch | None = None) -> Result:
         watch = watch or Stopwatch()
-        budget = self._without_image if frame.image is None else self._with_image
-        labels, confidence = answer = np.full((2, *frame.shape), NO_LABEL, np.uint8)
+        answer = np.full((2, *frame.shape), NO_LABEL, np.uint8)
         with labelling():
             readings = decode(frame)
             watch.lap("decode")
-            subset = _simplify(readings.cloud.points, budget)
-            segmenter, count = budget.setting.segmenter, len(subset.kept)
-            watch.lap("simplify")
-            if count:
-                # The nearest kept point does not depend on the labels, so a free core finds it now.
-                find_routes = partial(_routes, readings, subset, self._slimmer.k)
-                can_overlap = self._slimmer.k == 1 and count <= _MOST_OVERLAPPED
-                early = meanwhile(partial(find_routes, None)) if can_overlap else None
-                kept = readings.cloud.take(subset.kept).colored()
-                watch.lap("decode")
-                decided = segmenter.decide(kept, subset.cell, self.label_set)
-                watch.lap("segment")
-                for sources, places in early() if early else find_routes(decided[:, 0]):
-                    copy_labels(decided, sources, places, answer.reshape(2, -1))
+            sight = None
+            if self.memory is not None and frame.camera is not None and len(readings.cloud):
+                sight = self.memory.look(frame.camera, readings, self.label_set)
+                watch.lap("memory")
+            budget = self._choose(frame, sight)
+            if budget is not None:
+                kept = self._segment(readings, sight, budget, answer.reshape(2, -1), watch)
+                source = budget.setting.segmenter.name
+            elif sight is not None:
+                sight.answer(answer.reshape(2, -1))
+                kept, source = 0, "memory"
                 watch.lap("propagate")
+        if sight is not None and self._quickest.budget_ms:
+            self.teacher.offer(sight)
 
         timing = watch.timing()
-        if count:
-            budget.record(count, timing["segment"], timing["total"])
-        classes, is_late = self.label_set.classes, 0 < budget.budget_ms < timing["total"]
-        return Result(labels, confidence, classes, count, segmenter.name, timing, is_late)
+        if budget is not None and kept:
+            budget.record(kept, timing["segment"], timing["total"])
+        is_late = 0 < self._quickest.budget_ms < timing["total"]
+        epoch = 0 if self.memory is None else self.memory.epoch
+        return Result(
+            answer[0], answer[1], self.label_set.classes, kept, source, timing, is_late, epoch
+        )
 
+    def _choose(self, frame: Frame, sight: Sight | None) -> BudgetController | None:
+        """The settings for this frame's model, or None if the room can answer alone."""
+        best = self._quickest if frame.image is None else self._with_image
+        if self.memory is None or frame.camera is None:
+            return best
+        if best.budget_ms:  # The teacher runs the best model in the background.
+            return self._quickest if sight is None or sight.needs_model else None
+        return best if sight is None or self.teacher.takes_now(sight) or sight.needs_model else None
 
-def _simplify(points: Floats, budget: BudgetController) -> Subset:
-    """Thin as for the last frame; thin again if the count shows that the budget needs it."""
-    slimmer = budget.setting.slimmer
-    subset = slimmer.subset(points)
-    budget.revise(len(subset.kept), len(points))
-    return subset if budget.setting.slimmer == slimmer else budget.setting.slimmer.subset(points)
-
-
-def _routes(readings: Readings, subset: Subset, k: int, labels: Bytes | None) -> list[Route]:
-    points = readings.cloud.points
-    routes = [(subset.sources(points, labels, k), readings.indices)]
-    if len(readings.doubtful):
-        # Their positions are rough and often far from any kept point, so one search serves a cell.
-        grid = grid_subset(readings.doubtful, _DOUBTFUL_CELL)
-        sources = vote(points.take(subset.kept, 0), labels, readings.doubtful.take(grid.kept, 0), k)
-        routes.append((sources.take(grid.cell_of), readings.doubtful_indices))
-    return routes
+    def _segment(
+        self, readings: Readings, sight: Sight | None, budget: BudgetController, answer: Bytes,
+        watch: Stopwatch,
+    ) -> int:  # fmt: skip
+        """Fill in the answer with a model's help. Returns how many points it saw."""
+        subset = budget.simplify(readings.cloud.points)
+        segmenter, count = budget.setting.segmenter, len(subset.kept)
+        watch.lap("simplify")
+        if not count:
+            return 0
+        # The nearest kept point does not depend on the labels, so a free core finds it now.
+        find_routes = partial(subset.routes, readings, self._slimmer.k)
+        can_overlap = self._slimmer.k == 1 and count <= _MOST_OVERLAPPED
+        early = meanwhile(partial(find_routes, None)) if can_overlap else None
+        kept = readings.cloud.take(subset.kept).colored()
+        watch.lap("decode")
+        if sight is None:
+            decided = segmenter.decide(kept, subset.cell, self.label_set)
+        else:
+            probabilities = segmenter.segment(kept, subset.cell)
+            decided = self.label_set.decide(probabilities)
+        watch.lap("segment")
+        routes = early() if early else find_routes(decided[:, 0])
+        for sources, places in routes:
+            copy_labels(decided, sources, places, answer)
+        watch.lap("propagate")
+        if sight is not None:
+            strength = 1 if kept.view is None else segmenter.strength
+            sight.fuse(probabilities, routes[0][0], strength, is_current=True)
+            sight.overrule(answer)
+            watch.lap("memory")
+        return count

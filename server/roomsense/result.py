@@ -16,3 +16,4 @@ class Result:
     source: str
     timing: dict[str, float]
     over_budget: bool
+    epoch: int = 0

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from roomsense.arrays import Bytes, Floats, Indices
+from roomsense.decode import Readings
 from roomsense.errors import InputError
 from roomsense.geometry.hierarchy import hierarchy_subset
 from roomsense.geometry.propagate import nearest_in_grid, vote
@@ -20,6 +21,9 @@ _KNOBS = {
     "none": (),
 }
 _RANGES = {"cell": (MIN_CELL, 10), "ratio": (1e-6, 1), "cluster_size": (1, 1e6), "k": (1, 64)}
+_DOUBTFUL_CELL = 0.1
+
+Route = tuple[Indices, Indices]  # kept points, and the places in the frame that take their labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,17 @@ class Subset:
         if len(removed):
             sources[removed] = vote(points.take(self.kept, 0), labels, points.take(removed, 0), k)
         return sources
+
+    def routes(self, readings: Readings, k: int, labels: Bytes | None) -> list[Route]:
+        """The trusted readings' route, then the doubtful ones'."""
+        points, doubtful = readings.cloud.points, readings.doubtful
+        routes = [(self.sources(points, labels, k), readings.indices)]
+        if len(doubtful):
+            # Their positions are rough and often far from any kept point: one search serves a cell.
+            grid = grid_subset(doubtful, _DOUBTFUL_CELL)
+            sources = vote(points.take(self.kept, 0), labels, doubtful.take(grid.kept, 0), k)
+            routes.append((sources.take(grid.cell_of), readings.doubtful_indices))
+        return routes
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-STAGES = ("queue", "decode", "simplify", "segment", "propagate")
+STAGES = ("queue", "decode", "memory", "simplify", "segment", "propagate")
 
 
 class Stopwatch:

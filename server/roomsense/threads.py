@@ -1,19 +1,21 @@
 """The one place that decides how many threads do what."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
 from itertools import pairwise
+from pathlib import Path, PurePath
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from roomsense.errors import InputError
 
-_HELPER = "roomsense-helper"
+_HELPER, _IDLER = "roomsense-helper", "roomsense-idler"
 Value = TypeVar("Value")
 
 _labelling: set[int] = set()  # the threads that are working on a frame
@@ -26,9 +28,20 @@ def cores() -> int:
         if not chosen.isdecimal() or int(chosen) < 1:
             raise InputError(f"ROOMSENSE_THREADS must be a positive integer, not {chosen!r}")
         return int(chosen)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return max(min(_usable_cores(), round(min(cpu_quota(), 1 << 16))), 1)
+
+
+def cpu_quota(
+    groups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
+) -> float:
+    """The cores' worth of time that a container or a systemd unit allows this process."""
+    lines = own.read_text().splitlines() if own.exists() else []
+    path = next((PurePath(line[3:]) for line in lines if line.startswith("0::")), PurePath("/"))
+    files = [[groups / each.relative_to("/") / "cpu.max"] for each in (path, *path.parents)]
+    files.append([groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"])  # version 1
+    limits = [" ".join(map(Path.read_text, each)).split() for each in files if each[0].exists()]
+    shares = [int(quota) / int(period) for quota, period in limits if quota.isdecimal()]
+    return min(shares, default=math.inf)
 
 
 def frame_threads() -> int:
@@ -38,7 +51,7 @@ def frame_threads() -> int:
 
 def threads_now() -> int:
     """A lone frame spreads over the cores; once frames compete, a core each is more efficient."""
-    is_helper = threading.current_thread().name.startswith(_HELPER)
+    is_helper = threading.current_thread().name.startswith((_HELPER, _IDLER))
     return 1 if is_helper or len(_labelling) * frame_threads() > cores() else frame_threads()
 
 
@@ -69,6 +82,16 @@ def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
     return lambda: job() if future.cancel() else future.result()
 
 
+def in_background(job: Callable[[], object]) -> None:
+    """Queue a job that spends its time in `when_idle`. Jobs start in order."""
+    _background().submit(job)
+
+
+def when_idle(job: Callable[[], Value]) -> Value:
+    """Run `job` on time that no frame wants. It must take no lock that a frame needs."""
+    return _idlers().submit(job).result()
+
+
 def without_openmp() -> AbstractContextManager[object]:
     """Keeps pykdtree off its own pool, whose idle threads spin for longer than a frame."""
     return _openmp().limit(limits=1)
@@ -77,6 +100,28 @@ def without_openmp() -> AbstractContextManager[object]:
 @cache
 def _helpers() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), _HELPER)
+
+
+@cache
+def _background() -> ThreadPoolExecutor:
+    # Under a quota, idle time is charged like any other, so frames are left a core of their own.
+    is_rationed = cpu_quota() < _usable_cores()
+    return ThreadPoolExecutor(max(cores() - is_rationed, 1), "roomsense-background")
+
+
+@cache
+def _idlers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), _IDLER, _yield_to_all)
+
+
+def _yield_to_all() -> None:
+    if hasattr(os, "SCHED_IDLE"):  # On Linux it applies to the calling thread alone.
+        with suppress(OSError):  # Some sandboxes forbid it.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -1,47 +1,50 @@
 """Label depth frames that arrive over a WebSocket."""
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from roomsense.cli.options import DEFAULT_PORT, add_provider, add_slimmer, number, slimmer_options
-from roomsense.errors import InputError
+from roomsense.cli.options import add_provider, add_slimmer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--host", default="127.0.0.1", help="beyond loopback it needs --token")
-    parser.add_argument("--port", type=number(int, 0, 65535), default=DEFAULT_PORT, help="0: any")
-    parser.add_argument("--token", help="clients must send it (default: ROOMSENSE_TOKEN)")
+    parser.epilog = "Each option is also a key of the file, and a variable: ROOMSENSE_DATA_DIR."
+    parser.add_argument("--config", metavar="FILE", help="settings in TOML")
     parser.add_argument(
-        "--model",
-        action="append",
-        help="a name or folder; may be repeated, the first is the default",
+        "--model", action="append", help="a name or folder; may be repeated, the default first"
     )
     add_provider(parser)
-    parser.add_argument("--profile", type=Path, help="a file written by `roomsense tune`")
-    parser.add_argument(
-        "--latency-log", type=Path, metavar="FILE", help="append a JSON line a frame"
-    )
+    parser.set_defaults(provider=None)
+    parser.add_argument("--profile", metavar="FILE", help="written by `roomsense tune`")
+    parser.add_argument("--threads", metavar="N", help="default: the cores that it may use")
+
+    network = parser.add_argument_group("network").add_argument
+    network("--lan", action="store_const", const=True, help="for phones: TLS, a token, a QR code")
+    network("--host", help="default: 127.0.0.1; beyond loopback it needs --token, and uses TLS")
+    network("--port", metavar="N", help="default: 8765; 0: any")
+    network("--token", help="clients must send it")
+    network("--cert", metavar="PEM", help="your own certificate")
+    network("--key", metavar="PEM", help="its key")
+    network("--state-dir", metavar="DIR", help="where a made certificate and token are kept")
+    network("--allow-origin", action="append", metavar="URL", help="of a web page of your own")
+
+    storage = parser.add_argument_group("storage").add_argument
+    storage("--data-dir", metavar="DIR", help="save named rooms here")
+    storage("--record", metavar="DIR", help="save sessions here, images included, for `replay`")
+    storage("--latency-log", metavar="FILE", help="append a JSON line a frame")
+
+    limits = parser.add_argument_group("limits").add_argument
+    limits("--max-sessions", metavar="N", help="default: 32")
+    limits("--max-rooms", metavar="N", help="named rooms; default: 64")
+    limits("--room-voxels", metavar="N", help="the size of a room's memory; default: 1000000")
+    limits("--idle-seconds", metavar="S", help="close a silent client; default: 300")
     add_slimmer(parser)
 
 
 def run(args: Namespace) -> None:
-    from roomsense.profile import Profile
-    from roomsense.service.app import bind, is_loopback, run_server
-    from roomsense.service.engine import Engine
-    from roomsense.service.latency import LatencyLog
-    from roomsense.slimmer import Slimmer
+    from roomsense.service.process import serve
+    from roomsense.service.settings import Settings
 
-    token = args.token or os.environ.get("ROOMSENSE_TOKEN") or None
-    if token is None and not is_loopback(args.host):
-        raise InputError(f"--host {args.host} is open to the network, so it needs --token")
-    profile = (
-        Profile.load(args.profile) if args.profile else Profile(model="auto", slimmer=Slimmer())
-    )
-    slimmer = profile.slimmer.overridden(slimmer_options(args))
-    with bind(args.host, args.port) as listener:
-        latency = LatencyLog(args.latency_log)
-        print("Loading. The first start also compiles, for about half a minute.", file=sys.stderr)
-        engine = Engine(args.model or [profile.model], args.provider, slimmer, token, latency)
-        run_server(engine, listener)
+    settings = Settings.gather(vars(args))
+    if settings.threads:
+        os.environ["ROOMSENSE_THREADS"] = str(settings.threads)
+    serve(settings)

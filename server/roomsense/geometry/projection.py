@@ -43,3 +43,19 @@ def move_finite(points: Array, origin: Array, rotation: Array) -> tuple[Floats, 
         indices[count] = i
         count += np.uint64(np.isfinite(x) & np.isfinite(y) & np.isfinite(z))
     return moved[:count], indices[:count]
+
+
+@kernel
+def transformed(points: Floats, m: Floats) -> Floats:
+    """The points under the affine map in the top three rows of `m`."""
+    moved = np.empty((len(points), 3), np.float32)
+    flat, out = points.reshape(-1), moved.reshape(-1)
+    a, b, c, d = m[0, 0], m[0, 1], m[0, 2], m[0, 3]
+    e, f, g, h = m[1, 0], m[1, 1], m[1, 2], m[1, 3]
+    p, q, r, s = m[2, 0], m[2, 1], m[2, 2], m[2, 3]
+    for i in range(len(points)):
+        x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
+        out[3 * i] = a * x + b * y + c * z + d
+        out[3 * i + 1] = e * x + f * y + g * z + h
+        out[3 * i + 2] = p * x + q * y + r * z + s
+    return moved

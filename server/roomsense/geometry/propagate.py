@@ -61,10 +61,14 @@ def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices
 
 @kernel
 def copy_labels(decided: Bytes, sources: Indices, places: Indices, into: Bytes) -> None:
-    """Write the label and confidence of each place's source into the two rows of `into`."""
+    """Write the label and confidence of each place's source into the two rows of `into`.
+
+    A source with the label 255 leaves the place as it is.
+    """
     for i in range(len(places)):
         place, source = np.uint32(places[i]), np.uint32(sources[i])
-        into[0, place], into[1, place] = decided[source, 0], decided[source, 1]
+        if decided[source, 0] != 255:
+            into[0, place], into[1, place] = decided[source, 0], decided[source, 1]
 
 
 @inlined

@@ -17,15 +17,15 @@ MIN_CELL = 0.001
 MAX_REACH = 1000.0  # Metres from the origin; with MIN_CELL this fits 21 bits.
 CELLS_A_THREAD = 8000
 
-_BITS = 21
-_BIAS = 1 << (_BITS - 1)
-_PARENT_MASK = (_BIAS - 1) * (1 + (1 << _BITS) + (1 << 2 * _BITS))
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+BITS = 21
+BIAS = 1 << (BITS - 1)
+_PARENT_MASK = (BIAS - 1) * (1 + (1 << BITS) + (1 << 2 * BITS))
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 OFFSETS = np.array([(x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1)])
 _CORNERS = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
 _STEPS = _CORNERS[:, None] + OFFSETS[None]
-_KEY_STEPS = OFFSETS @ np.array([1 << 2 * _BITS, 1 << _BITS, 1])
+KEY_STEPS = OFFSETS @ np.array([1 << 2 * BITS, 1 << BITS, 1])
 # For a child in each octant and each of its 27 neighbours: which neighbour of the child's parent
 # holds that cell, and in which octant.
 _VIA_PARENT = (((_STEPS >> 1) + 1) @ np.array([9, 3, 1])).astype(np.uint8)
@@ -52,11 +52,11 @@ def cell_keys(points: Floats, cell: float) -> Keys:
     flat = points.reshape(-1)
     steps = np.empty(len(flat), np.int32)
     for i in range(len(flat)):
-        steps[i] = np.int32(np.floor(in_cells(flat[i], 1 / cell))) + _BIAS
+        steps[i] = np.int32(np.floor(in_cells(flat[i], 1 / cell))) + BIAS
     keys = np.empty(len(points), np.int64)
     for i in range(len(keys)):
         x, y, z = np.int64(steps[3 * i]), np.int64(steps[3 * i + 1]), np.int64(steps[3 * i + 2])
-        keys[i] = x << 2 * _BITS | y << _BITS | z
+        keys[i] = x << 2 * BITS | y << BITS | z
     return keys
 
 
@@ -70,7 +70,7 @@ def number_cells(keys: Keys) -> tuple[Indices, Keys]:
     count = 0
     for i in range(len(keys)):
         key = cells[0] = keys[i]  # An empty place points here, so one comparison ends the search.
-        place = (np.uint64(key) * _GOLDEN) >> shift
+        place = (np.uint64(key) * GOLDEN) >> shift
         while cells[table[place]] != key:
             place = (place + np.uint64(1)) & last
         if table[place] == 0:
@@ -82,7 +82,7 @@ def number_cells(keys: Keys) -> tuple[Indices, Keys]:
 
 def _neighbours_by_hash(cells: Keys) -> Indices:
     # The cells come first, so any other key gets a number past theirs.
-    numbers, _ = number_cells(np.concatenate([cells, (cells[:, None] + _KEY_STEPS).ravel()]))
+    numbers, _ = number_cells(np.concatenate([cells, (cells[:, None] + KEY_STEPS).ravel()]))
     return np.minimum(numbers[len(cells) :], len(cells)).reshape(-1, 27)
 
 
@@ -93,7 +93,7 @@ def _link_parents(keys: Keys) -> tuple[Keys, Indices, Indices]:
     # The extra row is the children of a missing parent.
     children = np.full(8 * len(parents) + 8, len(keys), np.int32)
     for i, key in enumerate(keys):
-        octant = (key >> 2 * _BITS & 1) << 2 | (key >> _BITS & 1) << 1 | key & 1
+        octant = (key >> 2 * BITS & 1) << 2 | (key >> BITS & 1) << 1 | key & 1
         slots[i] = 8 * parent_of[i] + octant
         children[slots[i]] = i
     return parents, slots, children

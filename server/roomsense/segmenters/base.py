@@ -15,6 +15,8 @@ class Segmenter(ABC):
 
     # Rough times on the reference machine. The budget controller measures the true scale.
     fixed_ms, ms_per_point = 0.5, 0.001
+    # What a result weighs in a room's memory when the frame has an image; without one, 1.
+    strength = 1.0
 
     def __init__(self, name: str, cell: float) -> None:
         self.name, self.cell = name, cell

@@ -1,117 +1,99 @@
-"""The routes, and the process that serves them."""
+"""The routes."""
 
-import gc
-import ipaddress
-import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import asyncio
 from typing import Any
-from urllib.parse import urlsplit
 
-import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response, WebSocket
-from starlette.requests import HTTPConnection
+from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from roomsense.errors import RoomsenseError
 from roomsense.labels import label_sets
-from roomsense.service import protocol
+from roomsense.room.export import MEDIA_TYPES, export_room
+from roomsense.service import feed, pages, protocol
 from roomsense.service.engine import Engine
-from roomsense.service.session import serve_stream
+from roomsense.service.stream import serve_stream
 from roomsense.service.upload import segment_upload
 
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
+_STATUSES = {
+    "bad_token": 401, "forbidden": 403, "not_found": 404, "idle": 408, "room_busy": 409,
+    "too_large": 413, "model_failed": 503, "server_full": 503, "server_fault": 507,
+}  # fmt: skip
 
 
 def create_app(engine: Engine) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        engine.latency.close()
-
-    app = FastAPI(openapi_url=None, lifespan=lifespan)
-
-    # The socket listens only once the models are warm, so being alive is being ready.
-    @app.get("/healthz")
-    @app.get("/readyz")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/v1/models")
-    async def models(request: Request) -> dict[str, Any]:
-        _require_access(request, engine)
-        loaded = {
-            name: {set_name: each.classes for set_name, each in label_sets(model.classes).items()}
-            for name, model in engine.models.items()
-        }
-        return {"default": engine.default.name, "models": engine.model_names, "labels": loaded}
-
-    @app.post("/v1/segment")
-    async def segment(request: Request) -> Response:
-        _require_access(request, engine)
-        return await segment_upload(request, engine)
+    app = FastAPI(openapi_url=None, exception_handlers={RoomsenseError: _refusal})
+    app.state.engine = engine
+    if engine.access.origins:
+        app.add_middleware(CORSMiddleware, engine.access.origins, ["*"], ["*"])
 
     @app.websocket(protocol.PATH)
     async def stream(websocket: WebSocket) -> None:
-        if _is_foreign(websocket, engine):
-            await websocket.close()
-        else:
-            await serve_stream(websocket, engine)
+        await serve_stream(websocket, engine)
 
+    @app.get("/healthz")
+    async def alive() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/readyz")  # The socket listens only once the models are warm.
+    async def ready(response: Response) -> dict[str, str]:
+        response.status_code = 503 if engine.is_draining else 200
+        return {"status": "draining" if engine.is_draining else "ok"}
+
+    for router in _guarded_routes(engine), feed.router, pages.router:
+        app.include_router(router)
     return app
 
 
-def bind(host: str, port: int) -> socket.socket:
-    """Claim the port before the slow start, so that a clash is reported at once."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    listener.setsockopt(
-        socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1
-    )
-    try:
-        listener.bind((host, port))
-    except OSError as error:
-        listener.close()
-        raise RoomsenseError(f"cannot listen on {host} port {port}: {error.strerror}") from error
-    return listener
+def _guarded_routes(engine: Engine) -> APIRouter:
+    async def check_access(request: Request) -> None:
+        engine.access.check_request(request)
+
+    router = APIRouter(dependencies=[Depends(check_access)])
+
+    @router.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(engine.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @router.get("/v1/models")
+    async def models() -> dict[str, Any]:
+        loaded = {
+            name: {set_name: each.classes for set_name, each in label_sets(model.classes).items()}
+            for name, model in engine.shelf.models.items()
+        }
+        return {
+            "default": engine.shelf.default.name,
+            "models": engine.shelf.names,
+            "labels": loaded,
+        }
+
+    @router.post("/v1/segment")
+    async def segment(request: Request) -> Response:
+        return await segment_upload(request, engine)
+
+    @router.get("/v1/rooms")
+    async def list_rooms() -> dict[str, Any]:
+        return {"rooms": await engine.rooms.entries()}
+
+    # The name is a parameter, as on the stream, so that a load balancer can route on it.
+    @router.get("/v1/rooms/export")
+    async def export(room: str = "", format: str = "ply", labels: str | None = None) -> Response:
+        content = await asyncio.get_running_loop().run_in_executor(
+            engine.chores, export_room, await engine.rooms.read(room), format, labels
+        )
+        saving = {"Content-Disposition": f'attachment; filename="room.{format}"'}
+        return Response(content, 200, saving | {"Cache-Control": "no-store"}, MEDIA_TYPES[format])
+
+    @router.delete("/v1/rooms", status_code=204)
+    async def delete(room: str = "") -> None:
+        await engine.rooms.delete(room)
+        engine.sessions.notify()
+
+    return router
 
 
-def run_server(engine: Engine, listener: socket.socket) -> None:
-    config = uvicorn.Config(
-        create_app(engine),
-        ws_max_size=protocol.MAX_MESSAGE_BYTES,
-        ws_per_message_deflate=False,  # Compressing a frame takes longer than labelling it.
-        log_level="warning",
-        timeout_graceful_shutdown=5,
-    )
-    config.load()
-    gc.freeze()  # A full collection over Numba's objects would stall a frame.
-    listener.listen()
-    host, port = listener.getsockname()[:2]
-    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    print(
-        f"Ready on ws://{address}{protocol.PATH} with the model {engine.default.name}", flush=True
-    )
-    uvicorn.Server(config).run([listener])
-
-
-def _is_foreign(connection: HTTPConnection, engine: Engine) -> bool:
-    """Without a token, any web page that the user visits could reach a loopback server."""
-    if not engine.admits(None):
-        return False
-    origins = ["//" + connection.headers.get("host", ""), *connection.headers.getlist("origin")]
-    try:
-        return not all(is_loopback(urlsplit(origin).hostname) for origin in origins)
-    except ValueError:
-        return True
-
-
-def _require_access(request: Request, engine: Engine) -> None:
-    if _is_foreign(request, engine):
-        raise HTTPException(403, "without a token, the server answers only to localhost")
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if not engine.admits(token if scheme.lower() == "bearer" else None):
-        raise HTTPException(401, "send Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"})
+async def _refusal(_: Request, error: RoomsenseError) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if error.code == "bad_token" else None
+    content = {"code": error.code, "message": str(error)}
+    return JSONResponse(content, _STATUSES.get(error.code, 400), headers)

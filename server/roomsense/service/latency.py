@@ -23,7 +23,7 @@ class LatencyLog:
 
     def record(self, session: str, budget_ms: float, answer: dict[str, Any]) -> None:
         entry = {"time": round(time.time(), 4), "session": session, "budget_ms": budget_ms}
-        entry |= {name: value for name, value in answer.items() if not isinstance(value, bytes)}
+        entry |= answer
         self._write(entry)
         if self._recent and entry["time"] - self._recent[0]["time"] >= _SUMMARY_SECONDS:
             self.summarise()

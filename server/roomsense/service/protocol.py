@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from roomsense.arrays import Array
-from roomsense.errors import InputError, ModelError
+from roomsense.errors import InputError, RoomsenseError
 from roomsense.formats.images import encode_jpeg
 from roomsense.frame import MAX_IMAGE_PIXELS, Camera, Frame
+from roomsense.geometry.voxels import MAX_REACH
 from roomsense.schema import describe
 
 VERSION = 1
@@ -21,16 +22,25 @@ WINDOW = 2  # One frame being labelled, and one on its way.
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_POINTS = 1 << 20
 MAX_UPLOAD_BYTES = 512 << 20
-HELLO_SECONDS = 10
-LIMITS = {
+MAX_UPLOAD_POINTS = 30_000_000
+MAX_HELLO_BYTES = 1 << 20
+HELLO_SECONDS, RESUME_SECONDS = 10, 30
+# msgpack's own limits let a message of empty maps grow 73-fold in memory.
+_MAX_ITEMS, _MAX_NESTING = 4096, 32
+_TOO_DEEP = f"its nesting is over the limit of {_MAX_NESTING}"
+LIMITS: dict[str, float] = {
     "message_bytes": MAX_MESSAGE_BYTES,
     "points": MAX_POINTS,
     "image_pixels": MAX_IMAGE_PIXELS,
     "upload_bytes": MAX_UPLOAD_BYTES,
+    "upload_points": MAX_UPLOAD_POINTS,
+    "items": _MAX_ITEMS,
+    "nesting": _MAX_NESTING,
+    "extent_metres": MAX_REACH,
+    "hello_bytes": MAX_HELLO_BYTES,
     "hello_seconds": HELLO_SECONDS,
+    "resume_seconds": RESUME_SECONDS,
 }
-# msgpack's own limits let a message of empty maps grow 73-fold in memory.
-_MAX_ITEMS = 4096
 
 Message = dict[str, Any]
 
@@ -45,6 +55,9 @@ class Hello(_Fields):
     model: Annotated[str, Field(max_length=255)] | None = None
     labels: Annotated[str, Field(max_length=255)] | None = None
     budget_ms: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 33
+    fuse: bool = True
+    space: Annotated[str, Field(max_length=255)] | None = None
+    resume: Annotated[str, Field(max_length=255)] | None = None
     simplify: Annotated[str, Field(max_length=255)] | None = None
     cell: float | None = None
     ratio: float | None = None
@@ -83,13 +96,18 @@ def pack(message: Message) -> bytes:
 
 def unpack(data: bytes) -> Message:
     """A client's message, without the fields that are nil."""
-    items = 0
+    items, depths = 0, dict[int, int]()
 
     def count(container: Any) -> Any:
         nonlocal items
         items += len(container) + 1
         if items > _MAX_ITEMS:
             raise ValueError(f"it has over {_MAX_ITEMS} list and map items")
+        inner = container.values() if isinstance(container, dict) else container
+        depth = 1 + max((depths[id(v)] for v in inner if type(v) in (dict, list)), default=0)
+        if depth > _MAX_NESTING:
+            raise ValueError(_TOO_DEEP)
+        depths[id(container)] = depth
         return container
 
     try:
@@ -101,8 +119,10 @@ def unpack(data: bytes) -> Message:
             object_hook=count,
         )
     except (ValueError, TypeError, msgpack.UnpackException) as error:
+        is_deep = isinstance(error, msgpack.StackError)
+        cause = _TOO_DEEP if is_deep else str(error)[:200] or "it is malformed"
         raise InputError(
-            f"the message is not one msgpack map with its arrays as bin: {error}", "bad_message"
+            f"the message is not one msgpack map with its arrays as bin: {cause}", "bad_message"
         ) from error
     if not isinstance(message, dict) or not isinstance(message.get("type"), str):
         raise InputError("a message must be a msgpack map with a string `type`", "bad_message")
@@ -110,9 +130,18 @@ def unpack(data: bytes) -> Message:
 
 
 def read_hello(message: Message) -> Hello:
-    if message["type"] != "hello":
-        raise InputError("the first message must have type 'hello'", "bad_hello")
     return _parse(Hello, message, "bad_hello")
+
+
+def read_request(data: bytes) -> Message:
+    """A message that follows `ready`."""
+    message = unpack(data)
+    if message["type"] not in ("frame", "scene", "reset"):
+        text = f"type {message['type'][:40]!r} is not understood here: send frame, scene or reset"
+        raise InputError(text, "unknown_type")
+    if message["type"] == "frame" and frame_id(message) is None:
+        raise InputError("id must be an integer")
+    return message
 
 
 def frame_id(message: Message) -> int | None:
@@ -162,7 +191,7 @@ def frame_template(frame: Frame) -> bytes:
             message[field.name] = {**numbers, "pose": value.pose.ravel().tolist()}
         elif isinstance(value, np.ndarray):
             message[field.name] = _WIRE_FORMS.get(field.name, np.ndarray.tobytes)(value)
-        elif isinstance(value, bytes):
+        elif isinstance(value, bytes | float):
             message[field.name] = value
     return pack({**message, "id": 0})[:-1]
 
@@ -171,7 +200,7 @@ def with_id(template: bytes, number: int) -> bytes:
     return template + msgpack.packb(number)
 
 
-def error_message(error: InputError | ModelError, number: int | None = None) -> Message:
+def error_message(error: RoomsenseError, number: int | None = None) -> Message:
     message = {"type": "error", "code": error.code, "message": str(error)}
     return message if number is None else {**message, "id": number}
 

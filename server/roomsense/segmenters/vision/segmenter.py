@@ -12,6 +12,7 @@ from roomsense.segmenters.sparse_inputs import Voxels, network_inputs
 from roomsense.segmenters.vision.encoder import Encoder
 from roomsense.segmenters.vision.patches import (
     IMAGE_FEATURES,
+    LARGE,
     bilinear_taps,
     blend,
     delegates,
@@ -19,6 +20,7 @@ from roomsense.segmenters.vision.patches import (
 )
 
 _MS_A_PATCH = 0.22
+_STRENGTH = 100
 _NEAREST_FLOOR = 0.6  # metres below the camera
 
 
@@ -32,6 +34,7 @@ class VisionSegmenter(SparseSegmenter):
         super().__init__(name, cell, graph)
         self._head, self._encoder, self._classes, self._patches = head, encoder, classes, patches
         self.fixed_ms += _MS_A_PATCH * patches
+        self.strength = _STRENGTH * (patches / LARGE) ** 0.5
 
     def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
         view = None

@@ -1,0 +1,33 @@
+"""Replace a file whole, or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from roomsense.errors import RoomsenseError
+
+
+@contextmanager
+def replacing(target: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
+    """A caller that names the `draft` must be its only writer, and gets a power-safe save."""
+    try:
+        if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
+            with target.open("wb") as file:
+                yield file
+            return
+        final = target.resolve()
+        partial = draft or final.with_name(f".{secrets.token_hex(8)}.partial")
+        try:
+            with partial.open("wb" if draft else "xb") as file:
+                yield file
+                if draft:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(final)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise RoomsenseError(f"cannot write {target}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""The memory of a room, and the surfaces and objects in it."""

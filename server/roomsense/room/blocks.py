@@ -1,0 +1,142 @@
+"""Where a room's voxels are kept: blocks of 4 x 4 x 4 places, found by hashing.
+
+A place holds a voxel's slot, which is its row in every table. Slot 0 and block 0 stay empty and
+stand for "none", so lookups need no branch.
+"""
+
+import mmap
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
+from roomsense.geometry.jit import inlined, kernel
+from roomsense.geometry.voxels import BITS, GOLDEN, KEY_STEPS, OFFSETS
+
+SIDE = 4
+BLOCK_MASK = ~((SIDE - 1) * (1 + (1 << BITS) + (1 << 2 * BITS)))
+_AROUND = KEY_STEPS[np.argsort(np.abs(OFFSETS).sum(axis=1), kind="stable")][1:]  # nearest first
+
+
+class Blocks(NamedTuple):
+    table: Array  # open addressing, from a block's key to its number
+    keys: Keys  # of each block's first place
+    seen: Array  # the room's clock when a camera last saw the block
+    slots: Array  # blocks x 64
+
+
+class Voxels(NamedTuple):
+    keys: Keys
+    points: Floats  # the mean reading
+    toward: Floats  # the mean direction to the cameras
+    evidence: Bytes  # the mean class probabilities, times 255
+    weights: Floats  # of the evidence; 0 in a free slot
+    misses: Bytes  # how many frames running have seen through it
+    changed: Keys  # the room's clock when it came, went or changed label
+
+
+def lazy_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Costs memory only as it is written, so a room never has to grow its tables mid-frame."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+    return np.frombuffer(mmap.mmap(-1, size, **private), dtype).reshape(shape)
+
+
+def empty_voxels(rows: int, classes: int) -> Voxels:
+    return Voxels(
+        lazy_zeros((rows,), np.int64),
+        lazy_zeros((rows, 3), np.float32),
+        lazy_zeros((rows, 3), np.float32),
+        lazy_zeros((rows, classes), np.uint8),
+        lazy_zeros((rows,), np.float32),
+        lazy_zeros((rows,), np.uint8),
+        lazy_zeros((rows,), np.int64),
+    )
+
+
+def empty_blocks(rows: int) -> Blocks:
+    keys, seen = lazy_zeros((rows,), np.int64), lazy_zeros((rows,), np.int64)
+    return Blocks(np.zeros(2, np.uint32), keys, seen, lazy_zeros((rows, SIDE**3), np.uint32))
+
+
+@inlined
+def _home(key: int, table_size: int) -> np.uint64:
+    return ((np.uint64(key) * GOLDEN >> np.uint64(32)) * np.uint64(table_size)) >> np.uint64(32)
+
+
+@inlined
+def _place(key: int) -> np.uint64:
+    return np.uint64((key >> 2 * BITS & 3) << 4 | (key >> BITS & 3) << 2 | key & 3)
+
+
+@inlined
+def _probe(table: Array, block_keys: Keys, key: int) -> np.uint64:
+    """Where in the table the block that holds `key` is, or would go."""
+    wanted = key & BLOCK_MASK
+    spot = _home(wanted, len(table))
+    while (table[spot] != 0) & (block_keys[table[spot]] != wanted):
+        spot = (spot + np.uint64(1)) & np.uint64(len(table) - 1)
+    return spot
+
+
+@kernel
+def hash_blocks(block_keys: Keys, count: int, size: int) -> Array:
+    """A table of `size`, a power of two, for the blocks from 1 to `count`."""
+    table = np.zeros(size, np.uint32)
+    for block in range(1, count + 1):
+        table[_probe(table, block_keys, block_keys[block])] = block
+    return table
+
+
+@kernel
+def find_slots(blocks: Blocks, keys: Keys, clock: int) -> tuple[Array, Array]:
+    """Each key's slot or else an adjacent one, and whether it is its own. Blocks count as seen."""
+    table, block_keys, seen, places = blocks
+    slots, is_own = np.empty(len(keys), np.uint32), np.empty(len(keys), np.bool_)
+    for i, key in enumerate(keys):
+        block = table[_probe(table, block_keys, key)]
+        slots[i], seen[block] = places[block, _place(key)], clock
+        is_own[i] = slots[i] != 0
+        if not is_own[i]:
+            for step in _AROUND:
+                near = block
+                if (key + step ^ key) & BLOCK_MASK:
+                    near = table[_probe(table, block_keys, key + step)]
+                slots[i] = places[near, _place(key + step)]
+                if slots[i]:
+                    seen[near] = clock
+                    break
+    return slots, is_own
+
+
+@kernel
+def count_new_blocks(blocks: Blocks, block_keys: Keys) -> int:
+    table, present = blocks.table, blocks.keys
+    missing = 0
+    for key in block_keys:
+        missing += table[_probe(table, present, key)] == 0
+    return missing
+
+
+@kernel
+def link(blocks: Blocks, count: int, keys: Keys, slots: Indices, clocks: Keys) -> int:
+    """Put each slot in its key's place. Returns the new number of blocks."""
+    table, block_keys, seen, places = blocks
+    for i, key in enumerate(keys):
+        spot = _probe(table, block_keys, key)
+        if table[spot] == 0:
+            count += 1
+            table[spot], block_keys[count], places[count] = count, key & BLOCK_MASK, 0
+        places[table[spot], _place(key)], seen[table[spot]] = slots[i], clocks[i]
+    return count
+
+
+@kernel
+def last_seen(blocks: Blocks, keys: Keys) -> Keys:
+    table, block_keys, seen, _ = blocks
+    clocks = np.empty(len(keys), np.int64)
+    for i, key in enumerate(keys):
+        clocks[i] = seen[table[_probe(table, block_keys, key)]]
+    return clocks

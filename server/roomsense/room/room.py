@@ -1,0 +1,198 @@
+"""One room's memory: class evidence in voxels, which any number of streams share."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
+from roomsense.decode import Readings
+from roomsense.frame import TO_Z_UP
+from roomsense.geometry.projection import transformed
+from roomsense.geometry.simplify import Grid, grid_subset
+from roomsense.labels import NO_LABEL, LabelSet, label_sets
+from roomsense.room.blocks import find_slots, last_seen, lazy_zeros
+from roomsense.room.evidence import add_results, start_voxels
+from roomsense.room.grid import VoxelGrid
+from roomsense.room.scene import Scene, find_scene
+from roomsense.room.survey import VOXEL, Survey
+from roomsense.room.visibility import DepthMap, Overlap, compare, in_view, unlink_missed
+
+DEFAULT_VOXELS, MAX_VOXELS = 1_000_000, 20_000_000
+_ROWS_A_TURN = 16_384  # Readers of the whole room let frames in between, after this many slots.
+
+
+@dataclass(frozen=True, eq=False)
+class Recall:
+    """Some points in the room's coordinates, and what it knew of each voxel that they fall in."""
+
+    points: Floats
+    grid: Grid
+    decided: Bytes  # label and confidence; NO_LABEL where neither it nor a neighbour is known
+    weights: Floats
+    is_own: Array
+
+
+class Changes(NamedTuple):
+    clock: int  # Pass it as `since` next time.
+    slots: Indices
+    points: Floats  # in the room's coordinates
+    labels: Bytes  # in the room's default label set; NO_LABEL where the voxel has gone
+
+
+class Room:
+    """A room point is `TO_Z_UP[up] @ (world point - origin)`. Safe to use from several threads."""
+
+    def __init__(
+        self, classes: Sequence[str], up: str, capacity: int = DEFAULT_VOXELS,
+        name: str | None = None, space: str | None = None, least_blocks: int = 0,
+    ) -> None:  # fmt: skip
+        self.classes, self.up, self.name, self.space = tuple(classes), up, name, space
+        self.label_set = next(iter(label_sets(classes).values()))
+        self.origin = np.zeros(3)
+        self.is_deleted = False
+        self.clock = 0  # counts looks and results
+        self.version = 0  # the clock at the last change
+        self.last_scene, self._scene_version = Scene(), 0
+        self._grid = VoxelGrid(capacity, len(classes), least_blocks)
+        self._decided: dict[LabelSet, Bytes] = {}
+        self._lock, self._finding_scene = threading.Lock(), threading.Lock()
+        self._decisions(self.label_set)
+
+    def __len__(self) -> int:
+        return len(self._grid)
+
+    def fresh(self) -> "Room":
+        """An empty private room of the same kind."""
+        return Room(self.classes, self.up, self._grid.capacity)
+
+    def placement(self, readings: Readings) -> Array:
+        """The 4 x 4 map from a frame's cloud to the room. The first frame sets the origin."""
+        with self._lock:
+            if not self.clock:
+                self.origin, self.clock = np.rint(readings.origin), 1
+        upright, placed = TO_Z_UP[self.up], np.eye(4)
+        placed[:3, :3] = upright @ readings.rotation.T
+        placed[:3, 3] = upright @ (readings.origin - self.origin)
+        return placed
+
+    def check(self, depth: DepthMap, placement: Array, forget: bool) -> Overlap:
+        """Compare the room with a depth image, and `forget` what is seen through."""
+        projection, grid = depth.seen_from(np.linalg.inv(placement)), self._grid
+        with self._lock:
+            places, points = in_view(
+                grid.blocks, grid.block_count, grid.voxels.points, depth.nearest, projection
+            )
+            verdicts = compare(points, depth.nearest, projection)
+            if forget and len(gone := unlink_missed(grid.blocks, grid.voxels, places, verdicts)):
+                self.version = self.clock = self.clock + 1
+                grid.release(gone, self.clock)
+        return Overlap.of(verdicts)
+
+    def recall(self, cloud_points: Floats, placement: Array, label_set: LabelSet) -> Recall:
+        points = transformed(cloud_points, placement.astype(np.float32))
+        grid = grid_subset(points, VOXEL)
+        return self.recall_again(points, grid, label_set)
+
+    def recall_again(self, points: Floats, grid: Grid, label_set: LabelSet) -> Recall:
+        with self._lock:
+            self.clock += 1
+            slots, is_own = find_slots(self._grid.blocks, grid.cells, self.clock)
+            decided = self._decisions(label_set).take(slots, axis=0)
+            return Recall(points, grid, decided, self._grid.voxels.weights.take(slots), is_own)
+
+    def fuse(
+        self, seen: Recall, eye: Floats, probabilities: Floats, rows: Indices, strength: float,
+        is_current: bool = True,
+    ) -> None:  # fmt: skip
+        """Add a model's result: a row of `probabilities` for each of the seen points.
+
+        One that is no longer current makes no voxels, which could bring back what has since gone.
+        """
+        grid, keys, kept = self._grid, seen.grid.cells, seen.grid.kept
+        points = seen.points.take(kept, axis=0)
+        with self._lock:
+            self.version = self.clock = self.clock + 1
+            slots, is_own = find_slots(grid.blocks, keys, self.clock)
+            made = np.empty(0, np.int32)
+            if is_current and not is_own.all():
+                (new,) = np.nonzero(~is_own)
+                made = grid.add(keys[new], np.full(len(new), self.clock))
+                new = new[: len(made)]
+                start_voxels(grid.voxels, made, slots[new], points[new], self.clock)
+                slots[new], is_own[new] = made, True
+            touched = add_results(
+                grid.voxels, slots, is_own, points, eye, probabilities, rows.take(kept), strength
+            )
+            # A new voxel that inherited more weight than this result has was not touched.
+            self._decide(np.concatenate([touched, made[grid.voxels.weights[made] > strength]]))
+
+    def changes(self, since: int) -> Changes:
+        """The voxels that came, went or changed label after the clock `since`; 0 gives them all."""
+        clock, voxels, parts = self.clock, self._grid.voxels, []
+        for start, stop in self._turns():
+            is_news = voxels.changed[start:stop] > since if since else voxels.weights[start:stop]
+            slots = (start + np.flatnonzero(is_news)).astype(np.int32)
+            labels = self._decided[self.label_set][slots, 0]
+            labels[voxels.weights[slots] == 0] = NO_LABEL
+            parts.append((slots, voxels.points[slots], labels))
+        return Changes(clock, *map(np.concatenate, zip(*parts, strict=True)))
+
+    def columns(self, *names: str) -> dict[str, Array]:
+        """Copies of some fields of `Voxels`, or of "seen", for every voxel."""
+        grid, parts = self._grid, []
+        for start, stop in self._turns():
+            slots = start + np.flatnonzero(grid.voxels.weights[start:stop])
+            parts.append([
+                last_seen(grid.blocks, grid.voxels.keys[slots]) if name == "seen"
+                else getattr(grid.voxels, name).take(slots, axis=0)
+                for name in names
+            ])  # fmt: skip
+        return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+
+    def restore(self, keys: Keys, seen: Keys, **columns: Array) -> None:
+        """Fill an empty room with what `columns` gave."""
+        slots = self._grid.add(keys, seen)
+        for name, values in columns.items():
+            getattr(self._grid.voxels, name)[slots] = values
+        self.version = self.clock = int(seen.max(initial=0)) + 1
+        self._grid.voxels.changed[slots] = self.clock
+        for start in range(0, len(slots), _ROWS_A_TURN):
+            self._decide(slots[start : start + _ROWS_A_TURN])
+
+    def survey(self) -> Survey:
+        return Survey(**self.columns("points", "toward", "evidence"), classes=self.classes)
+
+    def scene(self, label_set: LabelSet | None = None) -> dict[str, Any]:
+        """Surfaces and objects in the world's coordinates. It is slow beside a frame."""
+        with self._finding_scene:
+            if (version := self.version) != self._scene_version:
+                self.last_scene = find_scene(self.survey(), self.last_scene)
+                self._scene_version = version
+            return self.last_scene.described(self.origin, self.up, label_set or self.label_set)
+
+    def to_world(self, points: Floats) -> Array:
+        return np.asarray(points @ TO_Z_UP[self.up] + self.origin)
+
+    def _turns(self) -> Iterator[tuple[int, int]]:
+        for start in range(0, self._grid.end, _ROWS_A_TURN):
+            with self._lock:
+                yield start, min(start + _ROWS_A_TURN, self._grid.end)
+
+    def _decisions(self, label_set: LabelSet) -> Bytes:
+        """Each slot's label and confidence, kept ready for every label set in use."""
+        if label_set not in self._decided:
+            table = self._decided[label_set] = lazy_zeros((self._grid.capacity + 1, 2), np.uint8)
+            table[: self._grid.end] = label_set.decide(self._grid.voxels.evidence[: self._grid.end])
+            table[0] = NO_LABEL
+        return self._decided[label_set]
+
+    def _decide(self, slots: Indices) -> None:
+        evidence = self._grid.voxels.evidence.take(slots, axis=0)
+        for label_set, table in self._decided.items():
+            decided = label_set.decide(evidence)
+            if label_set == self.label_set:
+                self._grid.voxels.changed[slots[table[slots, 0] != decided[:, 0]]] = self.clock
+            table.view(np.uint16)[slots] = decided.view(np.uint16)

@@ -1,0 +1,125 @@
+"""A saved room: a zip of `room.json` and NumPy arrays. docs/rooms.md describes the format."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Annotated, Final, Literal
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from roomsense.arrays import Array
+from roomsense.atomic import replacing
+from roomsense.errors import InputError
+from roomsense.formats.guards import reading
+from roomsense.geometry.voxels import BIAS, BITS, number_cells
+from roomsense.room.blocks import BLOCK_MASK
+from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
+from roomsense.room.scene import Scene
+from roomsense.room.survey import VOXEL
+from roomsense.schema import Strict, describe
+
+FORMAT: Final = 1
+_HEADER, _MAX_HEADER_BYTES = "room.json", 16 << 20
+_SHIFTS = np.array([2 * BITS, BITS, 0])
+
+
+class Header(Strict):
+    format: Literal[1]
+    name: str
+    space: str
+    up: Literal["y", "z"]
+    classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=255)]
+    origin: tuple[float, float, float]
+    voxels: Annotated[int, Field(ge=0, le=MAX_VOXELS)]
+    scene: Scene
+
+
+def save_room(room: Room, path: Path) -> None:
+    columns = room.columns("keys", "seen", "points", "toward", "evidence", "weights")
+    # A voxel that was forgotten and seen again during the copy may be there twice.
+    _, rows = np.unique(columns["keys"], return_index=True)
+    keys = columns.pop("keys")
+    columns["cells"] = ((keys[:, None] >> _SHIFTS & (1 << BITS) - 1) - BIAS).astype(np.int32)
+    fields = {name: getattr(room, name) for name in ("name", "space", "up", "classes", "origin")}
+    header = Header(
+        format=FORMAT,
+        voxels=len(rows),
+        scene=room.last_scene,
+        **fields,
+    )
+    with (
+        replacing(path, draft=path.with_suffix(".partial")) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_HEADER, header.model_dump_json())
+        for name, values in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values.take(rows, axis=0), allow_pickle=False)
+
+
+def read_header(path: Path) -> Header:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        return _header(archive)
+
+
+def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
+    """A room that was saved under a higher cap than `capacity` keeps its size."""
+    with reading(path), zipfile.ZipFile(path) as archive:
+        header = _header(archive)
+        count = header.voxels
+        layout = {
+            "cells": ("<i4", (count, 3)),
+            "seen": ("<i8", (count,)),
+            "points": ("<f4", (count, 3)),
+            "toward": ("<f4", (count, 3)),
+            "evidence": ("u1", (count, len(header.classes))),
+            "weights": ("<f4", (count,)),
+        }
+        columns = {name: _column(archive, name, *form) for name, form in layout.items()}
+        cells = columns.pop("cells").astype(np.int64)
+        keys = np.bitwise_or.reduce(cells + BIAS << _SHIFTS, axis=1)
+        _check(cells, keys, columns)
+        if any(not 0 <= box.label < len(header.classes) for box in header.scene.objects):
+            raise InputError("an object's label is not one of its classes")
+        blocks = len(number_cells(keys & BLOCK_MASK)[1])
+        room = Room(
+            header.classes, header.up, max(capacity, count), header.name, header.space, blocks
+        )
+        room.origin, room.last_scene = np.array(header.origin), header.scene
+        room.restore(keys, **columns)
+        return room
+
+
+def _header(archive: zipfile.ZipFile) -> Header:
+    with archive.open(_HEADER) as member:
+        fields = json.loads(member.read(_MAX_HEADER_BYTES))
+    if fields["format"] != FORMAT:
+        raise InputError(f"it has format {fields['format']}, which needs a later roomsense")
+    try:
+        return Header.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(describe(error)) from error
+
+
+def _column(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, ...]) -> Array:
+    """The shape is checked first, so a damaged file cannot ask for more memory than a room."""
+    with archive.open(f"{name}.npy") as member:
+        np.lib.format.read_magic(member)
+        if np.lib.format.read_array_header_1_0(member) != (shape, False, np.dtype(dtype)):
+            raise InputError(f"{name} is not {np.dtype(dtype).name} of shape {shape}")
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        return np.frombuffer(member.read(size + 1), dtype).reshape(shape).copy()
+
+
+def _check(cells: Array, keys: Array, columns: dict[str, Array]) -> None:
+    is_sound = (
+        (np.abs(cells) < BIAS // 2).all()
+        and len(number_cells(keys)[1]) == len(keys)
+        and (np.abs(columns["points"] - cells * VOXEL) < VOXEL).all()
+        and (np.abs(columns["toward"]) < 2).all()
+        and ((columns["weights"] > 0) & (columns["weights"] < np.inf)).all()
+        and ((columns["seen"] >= 0) & (columns["seen"] < 1 << 62)).all()
+    )
+    if not is_sound:
+        raise InputError("its voxels are damaged")

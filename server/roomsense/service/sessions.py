@@ -1,0 +1,115 @@
+"""The sessions: those that are connected, and those that may still be resumed."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from roomsense.errors import InputError
+from roomsense.pipeline import Pipeline
+from roomsense.room.memory import Memory
+from roomsense.room.room import Room
+from roomsense.service.protocol import RESUME_SECONDS, Hello
+from roomsense.service.rooms import Rooms
+
+_RECENT_FRAMES = 300
+
+
+@dataclass(eq=False)
+class Session:
+    id: str
+    hello: Hello
+    pipeline: Pipeline
+    memory: Memory  # The pipeline uses it unless `fuse` is off.
+    room_name: str | None
+    is_resumed: bool
+    # For the viewer: each `labels` answer without its arrays, plus the camera's `pose` or None.
+    recent: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_RECENT_FRAMES))
+    labelled: int = 0  # how many have ever gone into `recent`
+    ending: asyncio.Future[InputError] = field(default_factory=asyncio.Future)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def end(self, reason: InputError) -> None:
+        if not self.ending.done():
+            self.ending.set_result(reason)
+
+
+class Sessions:
+    """Used from the event loop only."""
+
+    def __init__(self, rooms: Rooms, most: int, room_voxels: int) -> None:
+        self.live: dict[str, Session] = {}
+        self.watchers: set[Callable[[], object]] = set()  # called when any session has news
+        self._rooms, self._most, self._room_voxels = rooms, most, room_voxels
+        self._lost: dict[str, tuple[Session, asyncio.TimerHandle]] = {}
+        self._places_taken = 0
+
+    @property
+    def private_rooms(self) -> list[Room]:
+        sessions = [*self.live.values(), *(session for session, _ in self._lost.values())]
+        return [each.memory.room for each in sessions if each.memory.room.name is None]
+
+    def notify(self) -> None:
+        for watcher in self.watchers:
+            watcher()
+
+    @asynccontextmanager
+    async def open(
+        self, hello: Hello, room_name: str | None, pipeline: Pipeline
+    ) -> AsyncIterator[Session]:
+        if (old := self.live.get(hello.resume or "")) is not None:
+            # A phone may know that its connection is dead long before the server does.
+            old.end(InputError("another connection has resumed this session", "resumed"))
+            await old.ended.wait()
+        if self._places_taken >= self._most:
+            raise InputError(f"the limit of {self._most} sessions is reached", "server_full")
+        self._places_taken += 1
+        classes, room, session = pipeline.model.classes, None, None
+        try:
+            if room_name is not None:
+                room = await self._rooms.join(room_name, hello.space, hello.up, classes)
+            session = self._start(hello, room, pipeline)
+            self.live[session.id] = session
+            self.notify()
+            yield session
+        finally:
+            self._places_taken -= 1
+            if room is not None:
+                self._rooms.leave(room)
+            if session is not None:
+                self._keep_for_resuming(session)
+
+    def _start(self, hello: Hello, room: Room | None, pipeline: Pipeline) -> Session:
+        name, classes = None if room is None else room.name, pipeline.model.classes
+        old = self._forget(hello.resume or "")
+        if old is not None and (old.room_name, old.hello.space, old.hello.up) == (
+            name, hello.space, hello.up
+        ) and old.memory.room.classes == classes:  # fmt: skip
+            session = Session(old.id, hello, pipeline, old.memory, name, is_resumed=True)
+            session.memory.resume(room)
+        else:
+            memory = Memory(Room(classes, hello.up, self._room_voxels) if room is None else room)
+            session = Session(secrets.token_hex(8), hello, pipeline, memory, name, is_resumed=False)
+        pipeline.memory = session.memory if hello.fuse else None
+        return session
+
+    def _keep_for_resuming(self, session: Session) -> None:
+        del self.live[session.id]
+        session.recent.clear()
+        session.memory.suspend()
+        if len(self._lost) >= self._most:
+            self._forget(next(iter(self._lost)))
+        expiry = asyncio.get_running_loop().call_later(RESUME_SECONDS, self._forget, session.id)
+        self._lost[session.id] = session, expiry
+        session.ended.set()
+        self.notify()
+
+    def _forget(self, name: str) -> Session | None:
+        if name not in self._lost:
+            return None
+        session, expiry = self._lost.pop(name)
+        expiry.cancel()
+        return session

@@ -1,0 +1,72 @@
+"""The models that a server offers, loaded and warm."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from roomsense.errors import InputError, ModelError
+from roomsense.formats.images import encode_jpeg
+from roomsense.frame import Camera, Frame
+from roomsense.pipeline import Pipeline
+from roomsense.room.memory import Memory
+from roomsense.room.room import Room
+from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
+from roomsense.slimmer import Slimmer
+
+
+class Shelf:
+    """The first of `models` is the default. Other shipped ones load when a client asks."""
+
+    def __init__(self, models: Sequence[str], provider: str, slimmer: Slimmer) -> None:
+        self._provider, self._loading = provider, threading.Lock()
+        self._warm: dict[tuple[str, str, bool], Model] = {}
+        self.models: dict[str, Model] = {}
+        for model in (load_model(name, provider) for name in models):
+            if self.models.setdefault(model.name, model) is not model:
+                raise ModelError(f"two models are named {model.name!r}: rename one of the folders")
+            self.warm_up(model.name, slimmer)
+        self.default = next(iter(self.models.values()))
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.models, *SHIPPED_NAMES]))
+
+    def model(self, name: str) -> Model:
+        """May load one, so call it off the event loop. A client's text is never a path."""
+        if name not in self.names:
+            offered = ", ".join(self.names)
+            raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
+        return self.models.get(name) or load_model(name, self._provider)
+
+    def if_warm(self, name: str, slimmer: Slimmer) -> Model | None:
+        return self._warm.get(_kernels(name, slimmer))
+
+    def warm_up(self, name: str, slimmer: Slimmer) -> Model:
+        """Compile or load every kernel that a frame can reach, so that no frame waits for one."""
+        with self._loading:
+            model = self.model(name)
+            # Both sizes of a vision model use the same kernels.
+            cheapest = replace(model, with_image=model.with_image[-2:])
+            depth, points = _sample_frames()
+            fusing = Pipeline(cheapest, None, slimmer, 0, Memory(Room(model.classes, depth.up)))
+            for frame in depth, depth, points:
+                fusing.label(frame)
+            self._warm[_kernels(name, slimmer)] = model
+            return model
+
+
+def _kernels(name: str, slimmer: Slimmer) -> tuple[str, str, bool]:
+    return name, slimmer.simplify, slimmer.k > 1
+
+
+def _sample_frames() -> tuple[Frame, Frame]:
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(0, 256, (48, 64, 3), np.uint8)
+    depth = rng.integers(1000, 1100, (48, 64), np.uint16)
+    camera = Camera(64, 48, 50, 50, 32, 24, np.eye(4))
+    return (
+        Frame(depth=depth, camera=camera, confidence=pixels[..., 0], image=encode_jpeg(pixels)),
+        Frame(points=rng.random((64, 3), np.float32), colors=pixels[0]),
+    )

@@ -1,0 +1,71 @@
+"""Messages on a WebSocket, and the opening that every WebSocket route shares."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
+
+from roomsense.errors import InputError, RoomsenseError
+from roomsense.service import protocol
+from roomsense.service.access import Access
+from roomsense.service.protocol import Message
+
+ADMIT = "admit"  # in a connection's state: what lifts the bounds on strangers
+_REFUSED = 1008
+_CLOSE_CODES = {
+    "idle": 1001,
+    "resumed": 1008,
+    "stopping": 1012,
+    "server_full": 1013,
+    "room_busy": 1013,
+}
+
+
+@asynccontextmanager
+async def conversation(socket: WebSocket) -> AsyncIterator[None]:
+    """Within it, a RoomsenseError is sent and closes the socket, and a lost client is no error."""
+    with suppress(WebSocketDisconnect):
+        try:
+            yield
+        except RoomsenseError as error:
+            if socket.application_state == WebSocketState.CONNECTING:
+                await socket.close()  # The handshake fails with 403.
+                return
+            if error.code != "stopping":
+                await send(socket, protocol.error_message(error))
+            await socket.close(_CLOSE_CODES.get(error.code, _REFUSED), error.code)
+
+
+async def greeting(socket: WebSocket, access: Access) -> Message:
+    """Accept the socket and return its `hello`, if the origin and the token are right."""
+    access.check_origin(socket)
+    await socket.accept()
+    try:
+        async with asyncio.timeout(protocol.HELLO_SECONDS):
+            message = protocol.unpack(await receive(socket))
+    except TimeoutError:
+        raise InputError(f"no hello within {protocol.HELLO_SECONDS} s", "bad_hello") from None
+    if message["type"] != "hello":
+        raise InputError("the first message must have type 'hello'", "bad_hello")
+    access.check_token(message.get("token"))
+    socket.scope["state"][ADMIT]()
+    return message
+
+
+async def receive(socket: WebSocket) -> bytes:
+    event = await socket.receive()
+    if event["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect
+    if event.get("bytes") is None:
+        raise InputError("a message must be binary msgpack, not text", "bad_message")
+    return event["bytes"]
+
+
+async def send(socket: WebSocket, message: Message) -> None:
+    if WebSocketState.DISCONNECTED in (socket.application_state, socket.client_state):
+        raise WebSocketDisconnect
+    try:
+        await socket.send_bytes(protocol.pack(message))
+    except RuntimeError as error:  # uvicorn has closed it, and not yet said so.
+        raise WebSocketDisconnect from error

@@ -1,0 +1,218 @@
+"""One client's connection: every message gets exactly one answer, and lag never builds."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from starlette.websockets import WebSocket
+
+from roomsense.errors import InputError, ModelError
+from roomsense.room.room import Room
+from roomsense.service import protocol
+from roomsense.service.engine import Engine
+from roomsense.service.protocol import Message
+from roomsense.service.recorder import Recorder
+from roomsense.service.sessions import Session
+from roomsense.service.sockets import conversation, greeting, receive, send
+from roomsense.stopwatch import Stopwatch
+
+_MOST_REQUESTS = 8  # unanswered `scene` and `reset` messages, before reading pauses
+_FINISH_SECONDS = 3
+
+log = logging.getLogger("roomsense")
+
+
+async def serve_stream(socket: WebSocket, engine: Engine) -> None:
+    async with conversation(socket):
+        message = await greeting(socket, engine.access)
+        hello = protocol.read_hello(message)
+        pipeline = await engine.open_pipeline(hello)
+        room_name = socket.query_params.get("room") or None if hello.fuse else None
+        async with engine.sessions.open(hello, room_name, pipeline) as session:
+            if engine.is_stopping:
+                raise engine.stopping_error()
+            folder = engine.settings.record
+            recorder = None if folder is None else Recorder(folder, session.id, message)
+            try:
+                await _Stream(socket, engine, session, recorder).run()
+            finally:
+                engine.latency.summarise()
+                if recorder is not None:
+                    recorder.close()
+
+
+class _Stream:
+    """One task always reads the socket, so that stale frames cannot wait in TCP buffers."""
+
+    def __init__(
+        self, socket: WebSocket, engine: Engine, session: Session, recorder: Recorder | None
+    ) -> None:
+        self._socket, self._engine, self._session = socket, engine, session
+        self._recorder, self._loop = recorder, asyncio.get_running_loop()
+        self._waiting: deque[tuple[Message, Stopwatch]] = deque()
+        self._has_work, self._is_done = asyncio.Event(), asyncio.Event()
+        self._scenes: asyncio.Queue[tuple[Message, Room, int]] = asyncio.Queue()
+        self._request_places = asyncio.Semaphore(_MOST_REQUESTS)
+        self._unanswered_frames = 0
+        self._last_heard, self._has_failed = time.monotonic(), False
+
+    async def run(self) -> None:
+        await send(self._socket, self._ready())
+        await _until_one_fails(self._read(), self._work(), self._describe(), self._watch())
+
+    def _ready(self) -> Message:
+        session, pipeline = self._session, self._session.pipeline
+        return {
+            "type": "ready",
+            "protocol": protocol.VERSION,
+            "session": session.id,
+            "resumed": session.is_resumed,
+            "room": session.room_name,
+            "epoch": session.memory.epoch,
+            "model": pipeline.model.name,
+            "labels": pipeline.label_set.name,
+            "classes": pipeline.label_set.described(),
+            "budget_ms": session.hello.budget_ms,
+            "window": protocol.WINDOW,
+            "limits": self._engine.limits,
+            "notice": pipeline.model.notice,
+        }
+
+    async def _read(self) -> None:
+        while True:
+            try:
+                await self._take(await receive(self._socket))
+            except InputError as error:
+                await self._answer(protocol.error_message(error))
+            self._last_heard = time.monotonic()
+            await asyncio.sleep(0)  # Messages that are already here must not starve other tasks.
+
+    async def _take(self, data: bytes) -> None:
+        watch = Stopwatch()
+        message = protocol.read_request(data)
+        watch.lap("decode")
+        is_frame = message["type"] == "frame"
+        if self._session.ending.done():
+            if is_frame:
+                await self._drop(message, "stopping")
+            return
+        if self._recorder is not None and message["type"] != "scene":
+            self._recorder.write(data)
+        if not is_frame:
+            await self._request_places.acquire()
+        self._waiting.append((message, watch))
+        self._unanswered_frames += is_frame
+        self._is_done.clear()
+        self._has_work.set()
+        if self._unanswered_frames > protocol.WINDOW:
+            place = next(i for i, (m, _) in enumerate(self._waiting) if m["type"] == "frame")
+            oldest, _ = self._waiting[place]
+            del self._waiting[place]
+            self._unanswered_frames -= 1
+            await self._drop(oldest, "superseded")
+
+    async def _work(self) -> None:
+        memory = self._session.memory
+        while True:
+            if not self._waiting:
+                self._is_done.set()
+                self._has_work.clear()
+                await self._has_work.wait()
+            message, watch = self._waiting.popleft()
+            if message["type"] == "frame":
+                answer = await self._loop.run_in_executor(
+                    self._engine.workers, self._label, message, watch
+                )
+                self._unanswered_frames -= 1
+                await self._answer(answer)
+            elif message["type"] == "reset":
+                memory.reset()
+                await self._reply(message, {"epoch": memory.epoch})
+            else:
+                self._scenes.put_nowait((message, memory.current_room(), memory.epoch))
+            self._engine.sessions.notify()
+
+    async def _describe(self) -> None:
+        """Apart from the frames, which do not wait for a scene."""
+        label_set = self._session.pipeline.label_set
+        while True:
+            message, room, epoch = await self._scenes.get()
+            try:
+                scene = await self._loop.run_in_executor(self._engine.chores, room.scene, label_set)
+            except Exception:
+                scene = self._failure(message)
+            await self._reply(message, {"epoch": epoch, **scene})
+
+    async def _watch(self) -> None:
+        """Ends the stream when it is idle, or when the server asks."""
+        ending, limit = self._session.ending, self._engine.settings.idle_seconds
+        while not ending.done():
+            if (remaining := self._last_heard + limit - time.monotonic()) <= 0:
+                raise InputError(f"no message for the limit of {limit:g} idle seconds", "idle")
+            await asyncio.wait([ending], timeout=remaining)
+        if ending.result().code == "stopping":
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_done.wait(), _FINISH_SECONDS)
+        raise ending.result()
+
+    def _label(self, message: Message, watch: Stopwatch) -> Message:
+        watch.lap("queue")
+        session = self._session
+        try:
+            frame = protocol.read_frame(message, session.hello.up)
+            result = session.pipeline.label(frame, watch)
+        except InputError as error:
+            return protocol.error_message(error, message["id"])
+        except Exception:
+            return self._failure(message)
+        about = {
+            "kept": result.kept,
+            "source": result.source,
+            "epoch": result.epoch,
+            "keyframes": session.pipeline.teacher.keyframes,
+            "timing": result.timing,
+            "over_budget": result.over_budget,
+        }
+        arrays = {"labels": result.labels.tobytes(), "confidence": result.confidence.tobytes()}
+        return {"type": "labels", "id": message["id"], **arrays, **about, "camera": frame.camera}
+
+    def _failure(self, message: Message) -> Message:
+        if not self._has_failed:  # At 30 Hz, tracebacks would drown the log.
+            log.exception("session %s: a %s failed", self._session.id, message["type"])
+        self._has_failed = True
+        failure = ModelError(f"the {message['type']} failed; the server's log has the cause")
+        return protocol.error_message(failure, protocol.frame_id(message))
+
+    async def _drop(self, frame: Message, reason: str) -> None:
+        await self._answer({"type": "dropped", "id": frame["id"], "reason": reason})
+
+    async def _reply(self, request: Message, fields: Message) -> None:
+        number = protocol.frame_id(request)
+        opening = {"type": request["type"]} | ({} if number is None else {"id": number})
+        await send(self._socket, opening | fields)
+        self._request_places.release()
+
+    async def _answer(self, answer: Message) -> None:
+        camera, session = answer.pop("camera", None), self._session
+        try:
+            await send(self._socket, answer)
+        finally:
+            entry = {name: value for name, value in answer.items() if not isinstance(value, bytes)}
+            self._engine.latency.record(session.id, session.hello.budget_ms, entry)
+            self._engine.metrics.record(entry)
+            if answer["type"] == "labels":
+                session.recent.append(entry | {"pose": None if camera is None else camera.pose})
+                session.labelled += 1
+
+
+async def _until_one_fails(*jobs: Coroutine[Any, Any, None]) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
