@@ -68,7 +68,8 @@ def joined(values, separator=" "):
 def video(path, indices, first_time=0):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=60)
-        stream.width, stream.height, stream.gop_size = 1280, 960, 1
+        codec = stream.codec_context
+        codec.width, codec.height, codec.gop_size = 1280, 960, 1
         for time, index in enumerate(indices, first_time):
             frame = av.VideoFrame.from_ndarray(picture(index), "rgb24")
             frame.pts, frame.time_base = time, Fraction(1, 60)

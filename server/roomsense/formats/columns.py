@@ -23,7 +23,7 @@ _CLEARLY_MORE_ALIKE = 0.1
 
 def standard_name(name: str) -> str:
     """Spellings such as "//X", "pos_x (m)" and "R" as x and red; other names in lower case."""
-    bare = re.sub(r"\(.*\)|\[.*\]|[ _]m$|[\W_]", "", name.strip().lower())
+    bare = re.sub(r"\([^(]*\)|\[[^[]*\]|[ _]m$|[\W_]", "", name.strip().lower())
     known = (key for key, pattern in _SPELLINGS.items() if re.fullmatch(pattern, bare))
     return next(known, _SURVEY_AXES.get(bare, name.strip().lower()))
 
@@ -35,6 +35,9 @@ def scan_from_columns(named: Sequence[tuple[str, Array]]) -> Scan:
     columns = {name: values for name, (_, values) in zip(names, named, strict=True) if name}
     if not set(AXES) <= columns.keys():
         raise InputError(f"it needs columns x, y and z, but has {', '.join(names) or 'none'}")
+    for name in (*AXES, *CHANNELS, "rgb", "rgba"):
+        if name in columns and (columns[name].ndim != 1 or columns[name].dtype.kind not in "iuf"):
+            raise InputError(f"its column {name} does not hold one number for each point")
     axes = [columns.pop(axis) for axis in AXES]
     points = np.stack(axes, axis=1, dtype=np.result_type(*axes, np.float32))
     colors = None

@@ -5,9 +5,22 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+import numpy as np
+
 from roomsense.errors import InputError
 
 MAX_POINTS = 100_000_000
+OUT_OF_MEMORY = "there is not enough memory for it"
+
+# What else a scan may hold, for each million points of its limit, and at least this much.
+_ALLOWANCES = {
+    "faces": 2_000_000,
+    "texture coordinates": 6_000_000,
+    "texture pixels": 32_000_000,
+    "unpacked bytes": 128_000_000,
+    "parts": 1_000,  # nodes, meshes, materials and the like
+}
+_MAX_CAUSE = 500
 
 _most_points = ContextVar("most_points", default=MAX_POINTS)
 
@@ -20,12 +33,16 @@ class UnreadableFile(InputError):
 def reading(name: Path | str) -> Iterator[None]:
     """Name the file in whatever goes wrong: on damaged input, parsers raise all kinds of error."""
     try:
-        yield
+        with np.errstate(all="ignore"):  # A value that overflows is no reading, like NaN.
+            yield
     except UnreadableFile:
         raise
     except Exception as error:
         code = "too_large" if getattr(error, "code", "") == "too_large" else "bad_file"
-        raise UnreadableFile(f"cannot read {name}: {_cause(error)}", code) from error
+        message = f"cannot read {name}: {_cause(error)[:_MAX_CAUSE]}"
+        # It may quote the file, and ends up in terminals and logs.
+        message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
+        raise UnreadableFile(message, code) from error
 
 
 @contextmanager
@@ -38,13 +55,20 @@ def limited_to(most_points: int) -> Iterator[None]:
         _most_points.reset(previous)
 
 
+def point_limit() -> int:
+    return _most_points.get()
+
+
 def check_count(count: int, what: str = "points") -> None:
+    """`what` is points, or a key of _ALLOWANCES."""
+    most = point_limit()
+    if what != "points":
+        most = _ALLOWANCES[what] * max(most // 1_000_000, 1)
     if count < 0:
         raise InputError(f"its header gives {count} {what}")
-    if count > (most := _most_points.get()):
+    if count > most:
         raise InputError(
-            f"it has {count:,} {what}, over the limit of {most:,}: split or thin it",
-            "too_large",
+            f"it has {count:,} {what}, over the limit of {most:,}: split or thin it", "too_large"
         )
 
 
@@ -54,8 +78,12 @@ def check_complete(found: int, expected: int, what: str = "points") -> None:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
     if isinstance(error, KeyError):
         return f"it lacks {error}"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    return str(error) or type(error).__name__
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
+    return f"it is damaged ({str(error) or type(error).__name__})"

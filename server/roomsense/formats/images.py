@@ -8,10 +8,12 @@ from PIL import Image, UnidentifiedImageError
 
 from roomsense.arrays import Array, Bytes
 from roomsense.errors import InputError
-from roomsense.formats.guards import reading
+from roomsense.formats.guards import check_count, reading
+from roomsense.frame import MAX_IMAGE_PIXELS
 
 MAX_WIRE_SIDE = 640
 _MAX_TEXTURE_SIDE = 2048
+_TEXTURE_FORMATS = ("PNG", "JPEG", "WEBP")
 
 
 def read_image(path: Path) -> Array:
@@ -21,12 +23,19 @@ def read_image(path: Path) -> Array:
 
 def decode_image(content: bytes) -> Array:
     with _opened(content) as image:
+        check_pixels(*image.size)
         return np.asarray(image)
 
 
 def decode_texture(content: bytes) -> Bytes:
-    with _opened(content) as image:
+    with _opened(content, _TEXTURE_FORMATS) as image:
+        check_count(image.width * image.height, "texture pixels")
         return texture_pixels(image)
+
+
+def texture_area(content: bytes) -> int:
+    with _opened(content, _TEXTURE_FORMATS) as image:
+        return image.width * image.height
 
 
 def texture_pixels(image: Image.Image) -> Bytes:
@@ -50,6 +59,7 @@ def small_jpeg(content: bytes) -> bytes:
     with _opened(content) as image:
         size = wire_size(*image.size)
         image.draft("RGB", size)
+        check_pixels(*image.size)
         return encode_jpeg(np.asarray(image.convert("RGB").resize(size, Image.Resampling.BILINEAR)))
 
 
@@ -59,8 +69,17 @@ def encode_jpeg(pixels: Bytes) -> bytes:
     return buffer.getvalue()
 
 
-def _opened(content: bytes) -> Image.Image:
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_IMAGE_PIXELS:
+        raise InputError(
+            f"it is {width}x{height}, over the limit of {MAX_IMAGE_PIXELS:,} pixels", "too_large"
+        )
+
+
+def _opened(content: bytes, formats: tuple[str, ...] = ("PNG", "JPEG")) -> Image.Image:
     try:
-        return Image.open(io.BytesIO(content), formats=("PNG", "JPEG"))
+        return Image.open(io.BytesIO(content), formats=formats)
     except UnidentifiedImageError as error:
         raise InputError("it is not a PNG or JPEG image") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(str(error), "too_large") from error

@@ -8,6 +8,7 @@ import numpy as np
 from roomsense.arrays import Array, Bytes
 from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes
+from roomsense.formats.guards import point_limit
 from roomsense.formats.scan import Scan
 
 SAMPLE_SPACING = 0.02
@@ -41,7 +42,7 @@ def with_surface(vertices: Scan, patches: Sequence[Patch]) -> Scan:
     colors = _vertex_colors(vertices, patches)
     areas = [_areas(points, patch.faces) for patch in patches]
     total = sum(float(area.sum()) for area in areas)
-    area_each = max(SAMPLE_SPACING**2, total / MAX_SAMPLES)
+    area_each = max(SAMPLE_SPACING**2, total / min(MAX_SAMPLES, point_limit()))
     rng = np.random.default_rng(0)
     samples, tints = [points[:0]], [np.empty((0, 3), np.uint8)]
     for patch, area in zip(patches, areas, strict=True):

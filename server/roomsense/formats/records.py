@@ -1,9 +1,11 @@
-"""Files with a text header and then a known number of rows, as PLY and PCD are."""
+"""Files with a text header and then a known number of rows, as PLY, PCD and NPY are."""
 
+import io
 import os
+import struct
 from collections.abc import Iterator
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
@@ -11,7 +13,10 @@ from roomsense.arrays import Array
 from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete
 
+MAX_COLUMNS = 1024
+
 _MAX_HEADER_BYTES = 1 << 20
+_MAX_LINE = 1 << 16
 _LINES_AT_ONCE = 1 << 16
 
 
@@ -23,8 +28,41 @@ def header_lines(file: BinaryIO) -> Iterator[str]:
     raise InputError("its header never ends" if file.tell() else "it is empty")
 
 
+def npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether it is stored by column, and the type. Leaves the file at the values."""
+    head = io.BytesIO(file.read(_MAX_HEADER_BYTES))  # NumPy would allocate any length it gives.
+    if np.lib.format.read_magic(head) == (1, 0):
+        shape, by_column, kind = np.lib.format.read_array_header_1_0(head)
+    else:
+        shape, by_column, kind = np.lib.format.read_array_header_2_0(head)
+    if kind.hasobject:
+        raise InputError("it holds pickled objects; save a plain array of numbers")
+    file.seek(head.tell())
+    return shape, by_column, kind
+
+
+def short_lines(file: TextIO) -> Iterator[str]:
+    """One endless line would take many times its size once split."""
+    while line := file.readline(_MAX_LINE + 1):
+        if len(line) > _MAX_LINE:
+            raise InputError(f"it has a line of over {_MAX_LINE:,} characters", "too_large")
+        yield line
+
+
+def check_width(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"it has {count:,} columns, over the limit of {MAX_COLUMNS:,}", "too_large"
+        )
+
+
 def bytes_left(file: BinaryIO) -> int:
     return os.fstat(file.fileno()).st_size - file.tell()
+
+
+def read_struct(file: BinaryIO, layout: struct.Struct, what: str) -> tuple[Any, ...]:
+    check_complete(len(content := file.read(layout.size)), layout.size, what)
+    return layout.unpack(content)
 
 
 def read_records(file: BinaryIO, row_type: np.dtype, count: int, what: str = "points") -> Array:
@@ -36,6 +74,8 @@ def read_records(file: BinaryIO, row_type: np.dtype, count: int, what: str = "po
 def text_records(
     lines: Iterator[str], row_type: np.dtype, count: int, what: str = "points"
 ) -> Array:
+    if row_type.itemsize > 8 * _MAX_LINE:
+        raise InputError(f"its header gives its {what} more values than a line can hold")
     blocks, done = [np.empty(0, row_type)], 0
     while block := list(islice(lines, min(_LINES_AT_ONCE, count - done))):
         # Writers that follow the system's locale leave decimal commas.

@@ -5,7 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 from roomsense.errors import InputError
 from roomsense.formats.guards import check_count
-from roomsense.formats.records import header_lines
+from roomsense.formats.records import check_width, header_lines
 
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 # fmt: off
@@ -15,6 +15,7 @@ _TYPES = {
     "int32": "i4", "uint32": "u4", "int64": "i8", "uint64": "u8", "float32": "f4", "float64": "f8",
 }
 # fmt: on
+_MAX_LISTS = 16  # in a row, whose layout is worked out anew after each
 
 
 class Property(NamedTuple):
@@ -42,8 +43,6 @@ def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
             case ["format", name, _] if name in _BYTE_ORDERS:
                 order = _BYTE_ORDERS[name]
             case ["element", name, count] if count.isdecimal():
-                if name == "vertex":
-                    check_count(int(count))
                 elements.append(Element(name, int(count)))
             case ["property", "list", length, kind, name] if (
                 elements and {length, kind} <= _TYPES.keys()
@@ -54,4 +53,15 @@ def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
                 elements[-1].properties.append(Property(name, order + _TYPES[kind]))
             case ["format" | "element" | "property", *_]:
                 raise InputError(f"its header has the invalid line {line[:80]!r}")
+    _check_sizes(elements)
     return bool(order), elements
+
+
+def _check_sizes(elements: list[Element]) -> None:
+    check_count(len(elements), "parts")
+    check_count(sum(element.count for element in elements if element.name == "vertex"))
+    check_count(sum(element.count for element in elements if element.name != "vertex"), "faces")
+    for element in elements:
+        check_width(len(element.properties))
+        if sum(p.length_kind is not None for p in element.properties) > _MAX_LISTS:
+            raise InputError(f"its {element.name} rows have over {_MAX_LISTS} lists", "too_large")

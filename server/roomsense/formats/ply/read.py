@@ -13,10 +13,10 @@ import numpy as np
 from roomsense.arrays import Array
 from roomsense.errors import InputError
 from roomsense.formats.columns import narrowed, scan_from_records
-from roomsense.formats.guards import check_complete
+from roomsense.formats.guards import check_complete, check_count
 from roomsense.formats.mesh import Patch, fan, with_surface
 from roomsense.formats.ply.header import Element, read_header
-from roomsense.formats.records import bytes_left, read_records, text_records
+from roomsense.formats.records import bytes_left, read_records, short_lines, text_records
 from roomsense.formats.scan import Scan
 
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
@@ -34,19 +34,21 @@ def read_ply(path: Path, with_faces: bool = True) -> Scan:
             found = {e.name: _binary_blocks(file, e) for e in elements[: last + 1]}
         else:
             with io.TextIOWrapper(file, "ascii", "replace") as text:
-                lines = filter(str.strip, text)
+                lines = filter(str.strip, short_lines(text))
                 found = {e.name: _text_blocks(lines, e) for e in elements[: last + 1]}
     if len(found["vertex"]) > 1:
         raise InputError("its vertices have list properties of varying length")
     scan = scan_from_records(found.pop("vertex")[0])
     if not binary and all(p.kind == "f4" for p in vertex.properties if p.name in "xyz"):
         scan = replace(scan, points=narrowed(scan.points))
-    patches = [
-        Patch(fan(block[name].astype(np.int64)))
+    polygons = [
+        block[name]
         for block in found.get("face", [])
         for name in _CORNER_LISTS
         if with_faces and len(block) and name in (block.dtype.names or ())
     ]
+    check_count(sum(len(p) * max(p.shape[1] - 2, 0) for p in polygons), "faces")
+    patches = [Patch(fan(corners.astype(np.int64))) for corners in polygons]
     return with_surface(scan, patches) if patches else scan
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from roomsense.errors import InputError
-from roomsense.formats.guards import reading
+from roomsense.formats.guards import check_complete, reading
 
 MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
+# A zip member may be larger than the first, or shrink by more than the second, but not both.
+_BOMB_BYTES, _BOMB_RATIO = 8 << 20, 100
 _MAX_DEPTH = 4  # Two wrapping folders, and a layout's own two.
 
 
@@ -81,9 +83,23 @@ def open_files(path: Path) -> Files:
     return Files(
         path,
         frozenset(name for name in members if not any(map(_is_litter, name.split("/")))),
-        lambda name: archive.open(members[name]),
+        lambda name: _open_member(archive, members[name]),
         lambda name: members[name].file_size,
     )
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # zipfile unpacks the other methods without a bound, whatever size the member declares.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{member.filename} is not packed with deflate: unzip the archive first")
+    check_complete(Path(str(archive.filename)).stat().st_size, member.compress_size, "bytes")
+    if member.file_size > max(_BOMB_BYTES, _BOMB_RATIO * member.compress_size):
+        raise InputError(
+            f"{member.filename} would unpack from {member.compress_size:,} bytes to "
+            f"{member.file_size:,}: if that is right, unzip the archive first",
+            "too_large",
+        )
+    return archive.open(member)
 
 
 def _folder_names(path: Path) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,16 +14,18 @@ import numpy as np
 
 from roomsense.arrays import Array, Bytes
 from roomsense.errors import InputError
-from roomsense.formats.guards import reading
+from roomsense.formats.guards import check_complete, reading
 from roomsense.formats.images import decode_image, small_jpeg
 from roomsense.formats.recording import Recording, TimedFrame
 from roomsense.formats.recordings.files import Files
+from roomsense.formats.records import npy_header
 from roomsense.frame import Camera, Frame
 
 ARKIT_IMAGE_SIZE = (1920, 1440)
 Pictures = Generator[bytes | None, None, None]
 
 _log = logging.getLogger("roomsense")
+_MAX_SECONDS = 1e12  # far past any clock's reading
 _FROM_ARKIT_LEVELS = np.array([0, 127, 255], np.uint8)
 
 
@@ -39,6 +42,8 @@ class Shot:
 
 def decode_map(name: str, content: bytes) -> Array:
     if name.endswith(".npy"):
+        shape, _, kind = npy_header(io.BytesIO(content))
+        check_complete(len(content), math.prod(shape) * kind.itemsize, "bytes")
         return np.load(io.BytesIO(content), allow_pickle=False)
     return decode_image(content)
 
@@ -55,6 +60,8 @@ class Contents:
     gaps: Counter[str] = field(default_factory=Counter)  # frames, by what is wrong with them
 
     def add(self, shot: Shot) -> None:
+        if not abs(shot.time) < _MAX_SECONDS:
+            raise InputError(f"its time is {shot.time}")
         if shot.depth in self.files:
             self.shots.append(shot)
         else:

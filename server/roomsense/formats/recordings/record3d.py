@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from roomsense.arrays import Array
+from roomsense.errors import InputError
+from roomsense.formats.images import check_pixels
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Contents, Shot
 from roomsense.formats.recordings.poses import quaternion_pose
 from roomsense.frame import Camera
 
 _NO_MOTION = (0, 0, 0, 1, 0, 0, 0)
+_MAX_CHANNELS = 4
 
 
 def read(files: Files) -> Contents:
@@ -41,7 +44,11 @@ def read(files: Files) -> Contents:
 def _decode_lzfse(meta: dict[str, Any], name: str, content: bytes) -> Array:
     import lzfse
 
-    values = np.frombuffer(lzfse.decompress(content), "u1" if name.endswith(".conf") else "<f4")
+    try:
+        plain = lzfse.decompress(content)
+    except MemoryError as error:  # On some damage it doubles an empty buffer until that fails.
+        raise InputError("its compressed data is damaged") from error
+    values = np.frombuffer(plain, "u1" if name.endswith(".conf") else "<f4")
     # Old files do not give the depth's size, but its shape is the image's.
     width = meta.get("dw") or round(np.sqrt(len(values) * meta["w"] / meta["h"]))
     return values.reshape(meta.get("dh") or -1, width)
@@ -50,5 +57,11 @@ def _decode_lzfse(meta: dict[str, Any], name: str, content: bytes) -> Array:
 def _decode_exr(name: str, content: bytes) -> Array:
     import OpenEXR
 
+    with OpenEXR.File(io.BytesIO(content), header_only=True) as file:
+        headers = [part.header for part in file.parts]
+        if len(headers) != 1 or len(headers[0]["channels"]) > _MAX_CHANNELS:
+            raise InputError("it is not one EXR image of depth")
+        (left, top), (right, bottom) = (corner.tolist() for corner in headers[0]["dataWindow"])
+        check_pixels(right - left + 1, bottom - top + 1)
     with OpenEXR.File(io.BytesIO(content), separate_channels=True) as file:
         return np.array(file.channels()["R"].pixels)

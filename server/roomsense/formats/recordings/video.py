@@ -10,6 +10,9 @@ import numpy as np
 from roomsense.formats.images import encode_jpeg, wire_size
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Pictures
+from roomsense.frame import MAX_IMAGE_PIXELS
+
+_LIMITS = {"max_pixels": str(MAX_IMAGE_PIXELS)}
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,10 @@ class Video:
         """A JPEG for each of the rising indices; None where the video has no such picture."""
         width, height = wire_size(*self.size)
         with _opened(self.files, self.name) as container:
+            container.streams.video[0].codec_context.options = dict(_LIMITS)
             decoded, position, picture = container.decode(video=0), -1, None
             for index in indices:
-                while position < index:
+                while position < min(index, self.length):
                     position, picture = position + 1, next(decoded, None)
                 if picture is None:
                     yield None
@@ -39,9 +43,8 @@ def open_video(files: Files, name: str) -> Video:
     with _opened(files, name) as container:
         stream = container.streams.video[0]
         hidden = [packet.is_discard for packet in container.demux(stream) if packet.size]
-        return Video(
-            files, name, (stream.width, stream.height), hidden.count(False), hidden.count(True)
-        )
+        size = stream.codec_context.width, stream.codec_context.height
+        return Video(files, name, size, hidden.count(False), hidden.count(True))
 
 
 @contextmanager
@@ -49,5 +52,5 @@ def _opened(files: Files, name: str) -> Iterator[Any]:
     import av
 
     # Naming the format keeps a playlist in disguise from opening other files.
-    with files.open(name) as file, av.open(file, "r", format="mp4") as container:
+    with files.open(name) as file, av.open(file, "r", format="mp4", options=_LIMITS) as container:
         yield container

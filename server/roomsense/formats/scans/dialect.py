@@ -8,6 +8,7 @@ from statistics import mode
 
 from roomsense.errors import InputError
 from roomsense.formats.columns import AXES, standard_name
+from roomsense.formats.records import check_width
 
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of spaces; the first wins a tie.
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
@@ -99,8 +100,9 @@ def _header(
     """The columns' names, if any line gives them, and the index of the first row of points."""
     for index in reversed(range(first)):
         line = lines[index].lstrip("#/ ")
-        unitless = re.sub(r"\s*(\(.*?\)|\[.*?\])", "", line)
+        unitless = re.sub(r"(?<!\s)\s*(\([^()]*\)|\[[^][]*\])", "", line)
         for names in (split_line(line, separator), split_line(re.sub("[,;]", " ", unitless), None)):
+            check_width(len(names))
             standard = [standard_name(name) for name in names]
             # A title can mention x, y and z too.
             fits = len(names) == width or (names == rows[index] and separator is not None)

@@ -1,33 +1,20 @@
 """Binary glTF: the vertices of every mesh in the scene, where the scene puts them."""
 
-import json
-import struct
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes, narrowed
-from roomsense.formats.guards import check_complete, check_count
 from roomsense.formats.mesh import UNKNOWN_GREY, Patch, with_surface
-from roomsense.formats.records import bytes_left
 from roomsense.formats.scan import Scan
-
-_START = struct.Struct("<4sIII4x")  # magic, version, file size, and the size of the JSON chunk
-_PACKINGS = {
-    "KHR_draco_mesh_compression",
-    "EXT_meshopt_compression",
-    "KHR_meshopt_compression",
-    "KHR_mesh_quantization",
-    "EXT_mesh_gpu_instancing",
-}
+from roomsense.formats.scans.glb_layout import check_layout
 
 
 def read_glb(path: Path) -> Scan:
     with path.open("rb") as file:
-        _check_layout(file)
+        check_layout(file)
         import trimesh
         from trimesh.exchange.gltf import load_glb
 
@@ -49,31 +36,6 @@ def read_glb(path: Path) -> Scan:
         count += len(part.vertices)
     vertices = Scan(narrowed(np.concatenate(points), 0), color_bytes(np.concatenate(colors)))
     return with_surface(vertices, patches)
-
-
-def _check_layout(file: BinaryIO) -> None:
-    stored = bytes_left(file)
-    check_complete(stored, _START.size, "header bytes")
-    magic, version, size, json_size = _START.unpack(file.read(_START.size))
-    if (magic, version) != (b"glTF", 2):
-        raise InputError("it is not binary glTF 2")
-    check_complete(stored, max(size, json_size), "bytes")
-    layout = json.loads(file.read(json_size))
-    if packings := _PACKINGS.intersection(layout.get("extensionsUsed", ())):
-        raise InputError(f"it uses {min(packings)}: export it without compression")
-    if any(not b.get("uri", "data:").startswith("data:") for b in layout.get("buffers", ())):
-        raise InputError("it keeps its geometry in another file: export one self-contained GLB")
-    accessors = layout.get("accessors", [])
-    check_count(
-        sum(
-            accessors[primitive["attributes"]["POSITION"]]["count"]
-            for node in layout.get("nodes", ())
-            if "mesh" in node
-            for primitive in layout["meshes"][node["mesh"]]["primitives"]
-        )
-    )
-    # An accessor without data stands for zeros, which would all be allocated.
-    check_count(sum(a["count"] for a in accessors if "bufferView" not in a), "implied values")
 
 
 def _vertex_colors(part: Any, values: Array | None) -> Bytes:

@@ -3,12 +3,10 @@
 import math
 from pathlib import Path
 
-import numpy as np
-
 from roomsense.errors import InputError
 from roomsense.formats.columns import scan_from_records, scan_from_unnamed
 from roomsense.formats.guards import check_count
-from roomsense.formats.records import read_records
+from roomsense.formats.records import npy_header, read_records
 from roomsense.formats.scan import Scan
 
 _MAX_COLUMNS = 32
@@ -16,12 +14,7 @@ _MAX_COLUMNS = 32
 
 def read_npy(path: Path) -> Scan:
     with path.open("rb") as file:
-        if np.lib.format.read_magic(file) == (1, 0):
-            shape, by_column, kind = np.lib.format.read_array_header_1_0(file)
-        else:
-            shape, by_column, kind = np.lib.format.read_array_header_2_0(file)
-        if kind.hasobject:
-            raise InputError("it holds pickled objects; save a plain array of numbers")
+        shape, by_column, kind = npy_header(file)
         tabular = len(shape) in (2, 3) and 3 <= shape[-1] <= _MAX_COLUMNS and kind.kind in "iuf"
         if not (tabular or kind.names):
             raise InputError(

@@ -14,7 +14,10 @@ from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes
 from roomsense.formats.guards import check_count, reading
 from roomsense.formats.mesh import Patch, with_surface
+from roomsense.formats.records import short_lines
 from roomsense.formats.scan import Scan
+
+_LINES_BETWEEN_CHECKS = 64
 
 
 class _Parser:
@@ -22,7 +25,7 @@ class _Parser:
         self.points, self.colors, self.uv = array("d"), array("f"), array("f")
         # For each material, the vertex and texture numbers of each triangle's corners.
         self.corners: dict[str, array[int]] = defaultdict(lambda: array("q"))
-        self.material = ""
+        self.material, self.triangles = "", 0
         self.libraries: list[str] = []
 
     def feed(self, line: str) -> None:
@@ -34,6 +37,7 @@ class _Parser:
                 self.uv.extend((float(u), float(rest[0]) if rest else 0))
             case ["f", *words] if len(words) >= 3:
                 first, *others = map(self._corner, words)
+                self.triangles += len(others) - 1
                 for second, third in pairwise(others):
                     self.corners[self.material].extend((*first, *second, *third))
             case ["usemtl", *words]:
@@ -42,6 +46,12 @@ class _Parser:
                 self.libraries.append(" ".join(words))
             case ["v" | "f", *_]:
                 raise ValueError
+
+    def check_size(self) -> None:
+        check_count(len(self.points) // 3)
+        check_count(self.triangles, "faces")
+        check_count(len(self.uv) // 2, "texture coordinates")
+        check_count(len(self.corners) + len(self.libraries), "parts")
 
     def _corner(self, word: str) -> tuple[int, int]:
         """Numbers count from 1, or back from the latest; no texture coordinate is -1."""
@@ -55,12 +65,14 @@ class _Parser:
 def read_obj(path: Path) -> Scan:
     parser = _Parser()
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(short_lines(file), 1):
             try:
                 parser.feed(line)
             except ValueError as error:
                 raise InputError(f"line {number} is invalid: {line.strip()[:80]!r}") from error
-            check_count(len(parser.points) // 3)
+            if number % _LINES_BETWEEN_CHECKS == 0:
+                parser.check_size()
+    parser.check_size()
     points, uv = np.array(parser.points).reshape(-1, 3), np.array(parser.uv).reshape(-1, 2)
     colored = len(parser.colors) == len(parser.points)
     colors = color_bytes(np.array(parser.colors).reshape(-1, 3)) if colored else None
@@ -77,23 +89,34 @@ def _textures(folder: Path, libraries: list[str]) -> dict[str, Bytes]:
     """Each material's diffuse map. The geometry is still of use without them."""
     from roomsense.formats.images import decode_texture
 
-    textures, material = {}, ""
-    load = cache(lambda name: decode_texture(_inside(folder, name).read_bytes()))
+    textures, seen = {}, set()
+    # By path, because one file has any number of names.
+    load = cache(lambda path: decode_texture(path.read_bytes()))
     try:
         for library in libraries:
             with reading(library):
-                lines = _inside(folder, library).read_text("utf-8-sig", "replace").splitlines()
-            for words in map(str.split, lines):
-                if words[:1] == ["newmtl"]:
-                    material = " ".join(words[1:])
-                elif words[:1] == ["map_Kd"] and len(words) > 1:
-                    name = words[-1] if words[1].startswith("-") else " ".join(words[1:])
-                    with reading(name):
-                        textures[material] = load(name)
+                path = _inside(folder, library)
+                maps = {} if path in seen else _diffuse_maps(path)
+                seen.add(path)
+            for material, name in maps.items():
+                with reading(name):
+                    textures[material] = load(_inside(folder, name))
     except InputError as error:
         logging.getLogger("roomsense").warning("the mesh's textures are left out: %s", error)
         return {}
     return textures
+
+
+def _diffuse_maps(library: Path) -> dict[str, str]:
+    maps, material = {}, ""
+    with library.open(encoding="utf-8-sig", errors="replace") as file:
+        for words in map(str.split, short_lines(file)):
+            if words[:1] == ["newmtl"]:
+                material = " ".join(words[1:])
+            elif words[:1] == ["map_Kd"] and len(words) > 1:
+                maps[material] = words[-1] if words[1].startswith("-") else " ".join(words[1:])
+                check_count(len(maps), "parts")
+    return maps
 
 
 def _inside(folder: Path, name: str) -> Path:

@@ -12,7 +12,15 @@ from roomsense.arrays import Array
 from roomsense.errors import InputError
 from roomsense.formats.columns import narrowed, scan_from_columns, scan_from_records
 from roomsense.formats.guards import check_complete, check_count
-from roomsense.formats.records import bytes_left, header_lines, read_records, text_records
+from roomsense.formats.records import (
+    bytes_left,
+    check_width,
+    header_lines,
+    read_records,
+    read_struct,
+    short_lines,
+    text_records,
+)
 from roomsense.formats.scan import Scan
 
 _MAX_LZF_GROWTH = 88  # Three bytes stand for at most 264.
@@ -48,6 +56,7 @@ def _header(file: BinaryIO) -> dict[str, list[str]]:
 
 def _row_type(header: dict[str, list[str]], every_kind: str | None = None) -> np.dtype:
     names = header["FIELDS"]
+    check_width(len(names))
     described = header["TYPE"], header["SIZE"], header.get("COUNT", ["1"] * len(names))
     if any(len(values) != len(names) for values in described):
         raise InputError("its FIELDS, TYPE, SIZE and COUNT differ in length")
@@ -65,7 +74,7 @@ def _row_type(header: dict[str, list[str]], every_kind: str | None = None) -> np
 
 def _text_scan(file: BinaryIO, header: dict[str, list[str]], count: int) -> Scan:
     with io.TextIOWrapper(file, "ascii", "replace") as text:
-        rows = text_records(filter(str.strip, text), _row_type(header, "f8"), count)
+        rows = text_records(filter(str.strip, short_lines(text)), _row_type(header, "f8"), count)
     scan = scan_from_records(rows)
     single = header["SIZE"][0] == "4"
     return replace(scan, points=narrowed(scan.points)) if single else scan
@@ -75,11 +84,11 @@ def _compressed_columns(file: BinaryIO, row_type: np.dtype, count: int) -> list[
     """One LZF block, which holds each field's values in turn."""
     import lzf
 
-    check_complete(bytes_left(file), 8, "bytes of block sizes")
-    packed, size = struct.unpack("<II", file.read(8))
+    packed, size = read_struct(file, struct.Struct("<II"), "bytes of block sizes")
     check_complete(bytes_left(file), packed, "compressed bytes")
     if size != count * row_type.itemsize or size > packed * _MAX_LZF_GROWTH:
         raise InputError(f"its compressed block cannot hold the {count:,} points of its header")
+    check_count(size, "unpacked bytes")
     content = lzf.decompress(file.read(packed), size) if size else b""
     if content is None or len(content) != size:
         raise InputError("its compressed block is damaged")

@@ -11,27 +11,33 @@ from roomsense.arrays import Array
 from roomsense.errors import InputError
 from roomsense.formats.columns import AXES, CHANNELS, scan_from_columns, scan_from_unnamed
 from roomsense.formats.guards import check_complete, check_count
+from roomsense.formats.records import check_width, short_lines
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans.dialect import Dialect, find_dialect, split_line
 
 _HEAD_LINES = 500
-_LINES_AT_ONCE = 1 << 15
+_CELLS_AT_ONCE = 1 << 18
+_MAX_LEFT_OFF = 64  # Each costs as much as a written cell.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
 def read_text(path: Path) -> Scan:
     is_pts = path.suffix.lower() == ".pts"
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = list(islice(file, _HEAD_LINES))
+        lines = short_lines(file)
+        head = list(islice(lines, _HEAD_LINES))
         dialect = find_dialect(head)
+        check_width(dialect.width)
         # In PTS, each scan starts with its number of points.
         counts = [int(line) for line in head[: dialect.start] if is_pts and _is_count(line)]
         check_count(sum(counts))
         blocks, number, block = [], dialect.start + 1, head[dialect.start :]
+        rows, at_once = 0, _CELLS_AT_ONCE // dialect.width
         while block:
             blocks.append(_table(block, number, dialect, counts if is_pts else None))
-            check_count(sum(map(len, blocks)))
-            number, block = number + len(block), list(islice(file, _LINES_AT_ONCE))
+            check_count(rows := rows + len(blocks[-1]))
+            check_count(rows * dialect.width * 8, "unpacked bytes")  # Short rows are padded.
+            number, block = number + len(block), list(islice(lines, at_once))
     table = _joined(blocks, dialect.width)
     check_complete(len(table), sum(counts))
     if dialect.names:
@@ -80,7 +86,9 @@ def _rows(
             written = line.count(dialect.separator) + 1
             # Named columns after the coordinates may be left off, unless they are colours.
             optional = (
-                dialect.names and len(cells) >= needed and not set(names[written:]) & {*CHANNELS}
+                dialect.names
+                and len(cells) >= max(needed, dialect.width - _MAX_LEFT_OFF)
+                and not set(names[written:]) & {*CHANNELS}
             )
             cells += [""] * (
                 (dialect.width if optional else min(written, dialect.width)) - len(cells)

@@ -1,0 +1,37 @@
+"""A client's message, as far as a cloud with its colours."""
+
+import numpy as np
+
+from roomsense.decode import decode
+from roomsense.formats.images import encode_jpeg
+from roomsense.service.protocol import pack, read_frame, read_hello, unpack
+
+
+def prepare(folder):
+    rng = np.random.default_rng(0)
+    pose = np.eye(4).ravel().tolist()
+    camera = {"width": 4, "height": 3, "fx": 3.0, "fy": 3.0, "cx": 1.5, "cy": 1.0, "pose": pose}
+    depth = {"camera": camera, "depth": rng.integers(0, 4000, 12, "u2").tobytes()}
+    points = {"points": rng.random((12, 3), np.float32).tobytes()}
+    image = {"camera": camera, "image": encode_jpeg(rng.integers(0, 255, (12, 16, 3), "u1"))}
+    frames = [
+        depth,
+        depth | {"confidence": rng.bytes(12), "time": 0.5},
+        depth | image,
+        points,
+        points | {"colors": rng.bytes(36), "confidence": rng.bytes(12)},
+        points | image | {"image_camera": camera},
+    ]
+    hello = {"type": "hello", "token": "t", "up": "z", "budget_ms": 20.0, "space": "a", "k": 1}
+    return [pack(hello), *(pack({"type": "frame", "id": 1} | frame) for frame in frames)], use
+
+
+def use(data):
+    message = unpack(data)
+    if message["type"] != "frame":
+        read_hello(message)
+        return
+    cloud = decode(read_frame(message, "y")).cloud
+    assert np.isfinite(cloud.points).all()
+    if cloud.view is not None:
+        assert len(cloud.view.colors(cloud.points)) == len(cloud.points)
