@@ -1,32 +1,23 @@
 """The surfaces and objects of a room."""
 
-from typing import Any, Literal
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from roomsense.arrays import Array
 from roomsense.frame import TO_Z_UP
 from roomsense.labels import LabelSet
+from roomsense.room.furniture import find_furniture
+from roomsense.room.identities import same_objects, same_surfaces
+from roomsense.room.matter import Matter
+from roomsense.room.panels import find_panels
+from roomsense.room.shell import find_shell
+from roomsense.room.storey import find_storeys
 from roomsense.room.survey import Survey
+from roomsense.room.tables import find_tables
+from roomsense.room.things import Box, Surface
 from roomsense.schema import Strict
-
-Vector = tuple[float, float, float]
-
-
-class Surface(Strict):
-    id: int
-    kind: Literal["floor", "wall", "ceiling", "top"]
-    polygon: tuple[Vector, ...]  # counter-clockwise seen from free space
-    object: int | None = None
-
-
-class Box(Strict):
-    id: int
-    label: int  # one of the model's own classes
-    confidence: float
-    center: Vector
-    size: Vector
-    yaw: float
 
 
 class Scene(Strict):
@@ -41,13 +32,12 @@ class Scene(Strict):
         turn = TO_Z_UP[up]
         surfaces, objects = [], []
         for surface in self.surfaces:
-            corners = np.array(surface.polygon) @ turn
-            across = np.cross(corners, np.roll(corners, -1, axis=0)).sum(axis=0) / 2
+            across = surface.across() @ turn
             area = float(np.linalg.norm(across))
             surfaces.append(
                 surface.model_dump(exclude_none=True)
-                | {"normal": (across / area).tolist(), "polygon": (corners + origin).tolist()}
-                | {"area": area}
+                | {"polygon": (surface.polygon @ turn + origin).tolist()}
+                | {"normal": (across / area).tolist(), "area": area}
             )
         for box in self.objects:
             label = label_set.group_of[box.label]
@@ -62,4 +52,30 @@ class Scene(Strict):
 
 def find_scene(survey: Survey, earlier: Scene) -> Scene:
     """What the survey shows. A thing that `earlier` had keeps its id."""
-    return Scene(next_id=earlier.next_id)
+    if not len(survey.points):
+        return Scene(next_id=earlier.next_id)
+    surfaces: list[Surface] = []
+    boxes: list[Box] = []
+    owners = {}  # a top's box, both by index
+    # Each step takes its voxels, and leaves the rest to the next.
+    for storey in find_storeys(Matter(survey)):
+        shell, walls = find_shell(storey)
+        surfaces += shell
+        boxes += find_panels(storey, walls)
+        tables = find_tables(storey, walls)
+        for box, top in tables:
+            owners[len(surfaces)] = len(boxes)
+            surfaces.append(top)
+            boxes.append(box)
+        boxes += find_furniture(storey, walls, [box for box, _ in tables])
+
+    fresh = count(earlier.next_id)
+    ids = same_objects(boxes, earlier.objects)
+    boxes = [
+        box.model_copy(update={"id": ids.get(i) or next(fresh)}) for i, box in enumerate(boxes)
+    ]
+    ids = same_surfaces(surfaces, earlier.surfaces)
+    for i, surface in enumerate(surfaces):
+        owner = boxes[owners[i]].id if i in owners else None
+        surfaces[i] = surface.model_copy(update={"id": ids.get(i) or next(fresh), "object": owner})
+    return Scene(surfaces=tuple(surfaces), objects=tuple(boxes), next_id=next(fresh))

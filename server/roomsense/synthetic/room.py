@@ -21,6 +21,7 @@ class Room:
     boxes: Array  # per box: centre, half extents, yaw
     labels: Bytes  # NYU40
     colors: Bytes
+    pieces: Array  # per box: which piece of furniture it is part of; 0 is the room's shell
 
 
 class _Builder:
@@ -29,6 +30,7 @@ class _Builder:
         self.boxes: list[Array] = []
         self.labels: list[int] = []
         self.colors: list[Array] = []
+        self.parts: list[int] = []
         self.taken: list[tuple[Array, Array]] = []
 
     def add(self, piece: Piece, position: Array, yaw: float, must_fit: bool = True) -> bool:
@@ -49,6 +51,7 @@ class _Builder:
         self.boxes += list(np.column_stack([centres, halves, np.full(len(piece), yaw)]))
         self.labels += [NYU40.index(part.name) for part in piece]
         self.colors += [palette[part.name] for part in piece]
+        self.parts.append(len(piece))
         return True
 
     def add_at_wall(self, piece: Piece) -> None:
@@ -103,4 +106,5 @@ def generate_room(seed: int) -> Room:
     for make in [*makers, furniture.picture, furniture.picture]:
         builder.add_at_wall(make(rng))
     labels, colors = np.array(builder.labels, np.uint8), np.array(builder.colors).astype(np.uint8)
-    return Room(size, np.array(builder.boxes), labels, colors)
+    pieces = np.repeat(np.arange(len(builder.parts)), builder.parts)
+    return Room(size, np.array(builder.boxes), labels, colors, pieces)

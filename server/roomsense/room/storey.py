@@ -1,0 +1,107 @@
+"""The floors of a building, each with what stands on it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from roomsense.arrays import Array
+from roomsense.geometry.surface import find_floor
+from roomsense.room.fitting import Block
+from roomsense.room.matter import Matter, Patch, members_of
+from roomsense.room.survey import VOXEL
+
+LEAST_HEADROOM = 1.8
+_SAME_LEVEL = 0.13  # Drift puts parts of one floor this far apart; a step is higher.
+_FLOOR_SKIN, _FLOOR_DEPTH = 0.06, 0.2
+_LEAST_FLOOR, _LEAST_UPPER_FLOOR = 0.15, 1.5  # m2
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    height: float
+    members: Array
+
+    @property
+    def area(self) -> float:
+        return len(self.members) * VOXEL**2
+
+
+@dataclass(frozen=True, eq=False)
+class Storey:
+    matter: Matter
+    floor: Level | None
+    is_here: Array  # for each voxel
+    patches: list[Patch]
+    yaw: float  # what most upright faces are square to
+
+    def above_floor(self, height: float) -> float:
+        """NaN, which fails every comparison, where no floor was seen."""
+        return height - self.floor.height if self.floor else np.nan
+
+    def within(self, block: Block) -> Array:
+        near = self.matter.near(block.footprint())
+        return near[block.holds(self.matter.points.take(near, 0)) & self.is_here.take(near)]
+
+    def take_floor(self) -> None:
+        if self.floor:
+            matter, above = self.matter, self.matter.heights - self.floor.height
+            is_called_floor = (matter.kind == matter.kinds["floor"]) & (above < _FLOOR_DEPTH)
+            matter.is_free[self.is_here & ((above < _FLOOR_SKIN) | is_called_floor)] = False
+            matter.is_free[self.floor.members] = False
+
+
+def find_storeys(matter: Matter) -> list[Storey]:
+    floors = _floors(matter)
+    cuts = [-np.inf, *(floor.height - _SAME_LEVEL for floor in floors[1:]), np.inf]
+    storeys = []
+    for index, (low, high) in enumerate(pairwise(cuts)):
+        patches = [patch for patch in matter.patches if low <= patch.centre[2] < high]
+        is_here = (low <= matter.heights) & (matter.heights < high)
+        floor = floors[index] if floors else None
+        storeys.append(Storey(matter, floor, is_here, patches, _main_yaw(patches)))
+    return storeys
+
+
+def levels(matter: Matter, patches: list[Patch]) -> list[Level]:
+    """Level patches, given largest first, joined by height. The lowest comes first."""
+    groups: list[list[Patch]] = []
+    for patch in patches:
+        for group in groups:
+            if abs(group[0].centre[2] - patch.centre[2]) < _SAME_LEVEL:
+                group.append(patch)
+                break
+        else:
+            groups.append([patch])
+    found = [Level(float(np.median(matter.heights.take(m))), m) for m in map(members_of, groups)]
+    return sorted(found, key=lambda level: level.height)
+
+
+def _floors(matter: Matter) -> list[Level]:
+    patches = [patch for patch in matter.patches if patch.normal[2] > 0]
+    if "floor" in matter.kinds:
+        patches = [patch for patch in patches if patch.shares[matter.kinds["floor"]] > 0.4]
+    else:
+        lowest = find_floor(matter.heights, matter.normals[:, 2], VOXEL, np.inf)
+        patches = [
+            p for p in patches if lowest is not None and abs(p.centre[2] - lowest) < _SAME_LEVEL
+        ]
+    candidates = levels(matter, patches)
+    floors: list[Level] = []
+    for level in candidates:
+        # Less beneath a floor is a reflection or a stair; less above it is a mislabelled table.
+        rivals = [c.area for c in candidates if abs(c.height - level.height) < LEAST_HEADROOM]
+        if level.area < max(0.3 * max(rivals), _LEAST_UPPER_FLOOR if floors else _LEAST_FLOOR):
+            continue
+        if not floors or level.height - floors[-1].height > LEAST_HEADROOM:
+            floors.append(level)
+    return floors
+
+
+def _main_yaw(patches: list[Patch]) -> float:
+    # Four times a heading is the same for all sides of a rectangle.
+    votes = np.array([complex(*patch.normal[:2]) ** 4 * patch.area for patch in patches])
+    if not votes.any():
+        return 0.0
+    strongest = votes[np.abs(votes).argmax()]
+    return float(np.angle(votes[np.abs(np.angle(votes / strongest)) < 0.5].sum()) / 4)
