@@ -1,6 +1,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import msgpack
 import numpy as np
@@ -57,9 +58,24 @@ def test_lost_frames_come_back_as_dropped_and_the_session_resumes():
             assert client.receive(30) == {"type": "dropped", "id": number, "reason": "disconnected"}
         assert client.receive(0.01) is None
         assert server.connections == 1
-        assert client.label(FRAME).epoch == 7
+        assert client.label(FRAME).source == "x"
     assert [hello.get("resume") for hello in server.hellos] == [None, "s1"]
     assert server.paths == ["/v1/stream?room=a+b"] * 2
+
+
+def test_label_moves_on_from_a_stopping_server_and_shows_the_new_memory():
+    def stopping(peer):
+        peer.greet()
+        peer.answer(peer.take())
+        with suppress(TimeoutError):
+            while True:
+                frame = msgpack.unpackb(peer.connection.recv(0.5))
+                peer.say(type="dropped", id=frame["id"], reason="stopping")
+        peer.connection.close(1012)
+
+    with scripted(stopping) as server, Client(server.url) as client:
+        before, after, later = (client.label(FRAME).epoch for _ in range(3))
+    assert 7 == before != after == later
 
 
 def test_label_waits_out_a_full_server():

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import serialization
 
 from roomsense import InputError, RoomsenseError
 from roomsense.pairing import Pairing
-from roomsense.service import credentials, interfaces
+from roomsense.service import credentials
 from roomsense.service.credentials import certificate, kept_token
 from roomsense.service.lan import invitation
 from support import run_cli
@@ -126,7 +126,7 @@ def test_the_invitation_leads_with_the_lan_and_draws_its_link(monkeypatch):
         SimpleNamespace(nice_name=name, ips=[SimpleNamespace(ip=ip)])
         for name, ip in addresses.items()
     ]
-    monkeypatch.setattr(interfaces.ifaddr, "get_adapters", lambda: adapters)
+    monkeypatch.setattr("ifaddr.get_adapters", lambda: adapters)
     text = invitation("0.0.0.0", 8765, "T", SHA256)
     links = [word for word in text.split() if "://" in word]
     assert links == [
@@ -150,6 +150,11 @@ def test_pair_prints_what_the_server_keeps_and_makes_nothing(tmp_path, capsys, m
     made, token = certificate(None, None, tmp_path), kept_token(tmp_path)
     assert Pairing("box.example", 443, token, made.sha256).link in run_cli(capsys, *command)
     assert "#token=given&" in run_cli(capsys, *command, "--token", "given")
+    (config := tmp_path / "box.toml").write_text(f'state_dir = "{tmp_path}"\nhost = "::1"')
+    monkeypatch.setenv("ROOMSENSE_PORT", "99")
+    assert Pairing("::1", 99, token, made.sha256).link in run_cli(
+        capsys, "pair", "--config", config
+    )
 
 
 def test_mdns_in_a_network_of_its_own():

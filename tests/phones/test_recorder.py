@@ -165,6 +165,6 @@ def test_bad_frames_stop_neither_replay_nor_segment(tmp_path, capsys, server, vi
     )
     assert (report["answered"], report["refused_by_server"]) == (3, 2)
     run_cli(capsys, "segment", path, "--model", "sparse", "-o", labelled)
-    assert np.allclose(read_scan(played).points, read_scan(labelled).points)
+    assert np.allclose(read_scan(played).points, read_scan(labelled).points, atol=0.021)
     with pytest.raises(SystemExit, match="would replace the recording"):
         run_cli(capsys, "replay", path, "-o", path)

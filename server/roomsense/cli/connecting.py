@@ -1,21 +1,25 @@
 """Options of the commands that connect to a server."""
 
 import os
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from typing import Any
 
 from roomsense.cli.options import DEFAULT_PORT, add_labels, number
 
 
-def add_server(parser: ArgumentParser) -> None:
+def add_url(parser: _ActionsContainer) -> None:
     parser.add_argument(
         "--url", default=f"ws://127.0.0.1:{DEFAULT_PORT}", help="or a pairing link, in quotes"
     )
+
+
+def add_token(parser: ArgumentParser) -> None:
     parser.add_argument("--token", help="default: the link's, or ROOMSENSE_TOKEN")
 
 
 def add_session(parser: ArgumentParser) -> None:
-    add_server(parser)
+    add_url(parser)
+    add_token(parser)
     parser.add_argument("--model", help="one that the server offers")
     add_labels(parser)
     parser.add_argument("--budget-ms", type=number(float, 0), help="default: 33; 0: none")

@@ -10,7 +10,7 @@ from roomsense.allocator import keep_freed_memory
 from roomsense.errors import RoomsenseError
 
 _COMMANDS = (
-    "serve", "pair", "bridge", "demo", "replay", "segment", "train", "evaluate", "tune",
+    "serve", "pair", "rooms", "bridge", "demo", "replay", "segment", "train", "evaluate", "tune",
     "bench", "pull",
 )  # fmt: skip
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from roomsense.client.address import Address
-from roomsense.client.link import DISCONNECTED, Link, checked
+from roomsense.client.link import LOST, Link, checked
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.frame import Frame
 from roomsense.result import Result
@@ -64,7 +64,7 @@ class Client:
             answer = self.receive()
             if answer is None or answer.get("id", number) != number:
                 raise RoomsenseError("receive the answers to earlier frames before calling label")
-            if answer.get("reason") != DISCONNECTED:
+            if answer.get("reason") not in LOST:
                 return self.result(answer, frame.shape)
         raise RoomsenseError(f"the connection was lost {_TRIES} times while labelling one frame")
 

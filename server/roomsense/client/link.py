@@ -13,12 +13,14 @@ from roomsense.client.wire import Wire
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.service.protocol import Message, pack
 
-DISCONNECTED = "disconnected"
+LOST = ("disconnected", "stopping")  # reasons for a drop after which another connection will do
 _START_SECONDS = 180  # The server may first have to compile for the model that was asked for.
 _CONNECT_SECONDS, _RECONNECT_SECONDS = 10, 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
 _PASSING_ERRORS = ("server_full", "room_busy")
+_CLOSING_ERRORS = ("idle", "resumed")
 _POLICY_VIOLATION = 1008
+_STOP_SECONDS = 5  # for a stopping server to answer the frames that it has in hand
 
 
 class Link:
@@ -33,6 +35,8 @@ class Link:
         self._answers: deque[Message] = deque()
         self._asked: str | None = None  # "scene" or "reset", until `_reply` is there
         self._reply: Message | None = None
+        self._is_stopping = False
+        self._epoch = self._epoch_shift = 0
         self.reconnects = 0
         self._wire, self.ready = self._open(_CONNECT_SECONDS)
 
@@ -87,24 +91,40 @@ class Link:
                 self._sort(msgpack.unpackb(wire.messages.popleft()))
             if is_lost:
                 for number in self._unanswered:
-                    self._answers.append({"type": "dropped", "id": number, "reason": DISCONNECTED})
+                    self._answers.append(
+                        {"type": "dropped", "id": number, "reason": "disconnected"}
+                    )
                 self._unanswered.clear()
                 self._asked = None
                 if wire.close_code == _POLICY_VIOLATION and not self._refusal:
                     self._refusal = wire.loss
 
     def _sort(self, message: Message) -> None:
+        self._shift_epoch(message)
+        self._is_stopping |= message.get("reason") == "stopping"
         if message.get("id") in self._unanswered:
             self._unanswered.remove(message["id"])
             self._answers.append(message)
-        elif message.get("code") == "idle":
+        elif message.get("code") in _CLOSING_ERRORS:
             pass  # It only announces a close.
         elif self._asked and message["type"] in (self._asked, "error"):
             self._reply, self._asked = message, None
         else:
             self._answers.append(message)
 
+    def _shift_epoch(self, message: Message) -> None:
+        """Each new session counts from 0, which would hide that the memory has been lost."""
+        if "epoch" in message:
+            message["epoch"] += self._epoch_shift
+            self._epoch = max(self._epoch, message["epoch"])
+
     def _connected(self) -> Wire:
+        if self._is_stopping:
+            deadline = monotonic() + _STOP_SECONDS
+            while not self._wire.loss and monotonic() < deadline:
+                self._wire.wait(math.inf)
+                self._collect()
+            self._wire.close()
         self._wire.exchange()  # A frame should not be spent on finding out about a close.
         if self._wire.loss:
             self._collect()
@@ -117,9 +137,7 @@ class Link:
             try:
                 wire, ready = self._open(_RECONNECT_SECONDS)
             except RoomsenseError as error:
-                if not (
-                    isinstance(error, Unreachable) or getattr(error, "code", "") in _PASSING_ERRORS
-                ):
+                if not (isinstance(error, Unreachable) or error.code in _PASSING_ERRORS):
                     self._refusal = error
                 elif monotonic() >= deadline:
                     raise
@@ -131,7 +149,10 @@ class Link:
             if ready["classes"] != self.ready["classes"]:
                 self._refusal = RoomsenseError(f"{self._address} came back with other classes")
             with self._lock:
-                self._wire, self.ready = wire, ready
+                if not ready.get("resumed"):
+                    self._epoch_shift = self._epoch + 1
+                self._shift_epoch(ready)
+                self._wire, self.ready, self._is_stopping = wire, ready, False
                 self.reconnects += 1
             if not self._refusal:
                 return

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from roomsense.client.connection import Client
-from roomsense.client.link import DISCONNECTED, checked
+from roomsense.client.link import LOST, checked
 from roomsense.client.tape import Tape as Tape
 from roomsense.errors import RoomsenseError
 from roomsense.formats.recordings.session import longest_stretch
@@ -155,7 +155,7 @@ class _Player:
             self._note_labels(answer, index, sent, now)
         elif answer["type"] == "error":
             self._seen.refusals[answer["message"]] += 1
-        elif answer["reason"] == DISCONNECTED:
+        elif answer["reason"] in LOST:
             self._seen.lost += 1
         else:
             self._seen.dropped += 1

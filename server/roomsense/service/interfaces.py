@@ -4,8 +4,6 @@ import re
 import socket
 from ipaddress import ip_address
 
-import ifaddr
-
 WILDCARDS = ("", "0.0.0.0", "::")
 # Bridges of containers and virtual machines, and tunnels: a phone is seldom behind one.
 _VIRTUAL = re.compile(
@@ -34,6 +32,8 @@ def reachable_hosts(host: str) -> list[str]:
 
 def interface_names() -> dict[str, str]:
     """The interface that has each address."""
+    import ifaddr  # Importing it starts a process, which a loopback server can do without.
+
     return {
         each.ip if isinstance(each.ip, str) else each.ip[0]: adapter.nice_name
         for adapter in ifaddr.get_adapters()

@@ -46,12 +46,12 @@ def _sent(path: Path, warn: bool = False) -> Iterator[SentFrame]:
     stretch = 0
     for time, data in read_messages(path, warn):
         try:
-            message = protocol.unpack(data)
+            message = protocol.read_request(data)
         except InputError:
             continue
         if message["type"] == "reset":
             stretch += 1
-        elif message["type"] == "frame" and protocol.frame_id(message) is not None:
+        elif message["type"] == "frame":
             yield SentFrame(time, stretch, data)
 
 

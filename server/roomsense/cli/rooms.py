@@ -1,0 +1,82 @@
+"""List, export or delete named rooms, through a server or in its data folder."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from roomsense.cli import connecting, options
+from roomsense.errors import InputError
+from roomsense.tables import format_table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, dest="action")
+    listing = actions.add_parser("list", help="names and sizes")
+    export = actions.add_parser("export", help="voxels as PLY, or surfaces and objects as JSON")
+    delete = actions.add_parser("delete", help="erase a room for good")
+    options.add_json(listing)
+    for action in export, delete:
+        action.add_argument("name", metavar="NAME")
+    export.add_argument(
+        "-o", "--output", type=options.output_path, required=True, help="a .ply or .json file"
+    )
+    options.add_labels(export)
+    for action in listing, export, delete:
+        place = action.add_mutually_exclusive_group()
+        place.add_argument("--data-dir", type=Path, metavar="DIR", help="instead of a server")
+        connecting.add_url(place)
+        connecting.add_token(action)
+
+
+def run(args: Namespace) -> None:
+    from roomsense.client.rooms import RemoteRooms
+
+    rooms = (
+        _SavedRooms(args.data_dir)
+        if args.data_dir
+        else RemoteRooms(args.url, connecting.token(args))
+    )
+    if args.action == "list":
+        entries = rooms.entries()
+        print(json.dumps(entries, indent=2) if args.json else _table(entries))
+    elif args.action == "export":
+        if (form := args.output.suffix[1:].lower()) not in ("ply", "json"):
+            raise InputError(f"{args.output} should end in .ply or .json")
+        args.output.write_bytes(rooms.export(args.name, form, args.labels))
+        print(f"Wrote {args.output}")
+    else:
+        rooms.delete(args.name)
+        print(f"Deleted {args.name!r}")
+
+
+class _SavedRooms:
+    def __init__(self, folder: Path) -> None:
+        from roomsense.room.store import RoomStore
+
+        next(folder.iterdir(), None)  # A folder that cannot be read must not pass for an empty one.
+        self._store = RoomStore(folder)
+        self.entries, self.delete = self._store.entries, self._store.delete_closed
+
+    def export(self, name: str, form: str, labels: str | None) -> bytes:
+        from roomsense.room.export import export_room
+        from roomsense.room.store import not_found
+
+        if (room := self._store.load(name)) is None:
+            raise not_found(name)
+        return export_room(room, form, labels)
+
+
+def _table(entries: list[dict[str, Any]]) -> str:
+    rooms = [entry for entry in entries if "error" not in entry]
+    columns = [
+        name for name in ("name", "space", "up", "voxels", "clients") if rooms and name in rooms[0]
+    ]
+    rows = [[_harmless(room[name]) for name in columns] for room in rooms]
+    faults = [_harmless(entry["error"]) for entry in entries if "error" in entry]
+    return "\n".join([format_table([columns, *rows], left=3) if rows else "No rooms.", *faults])
+
+
+def _harmless(value: object) -> str:
+    """Clients choose these texts, and a terminal would obey control characters."""
+    return str(value) if str(value).isprintable() else repr(value)
