@@ -1,6 +1,6 @@
 """One WebSocket connection, read on the thread that wants the answer.
 
-A reader thread would cost each frame two more wake-ups. Here a second thread only steps in to
+A reader thread would cost each frame another wake-up. Here a second thread only steps in to
 answer pings while nobody else is reading.
 """
 

@@ -72,11 +72,7 @@ async def _announce(host: str, port: int, sha256: str) -> None:
 def _addresses(host: str) -> list[str]:
     if host in WILDCARDS:
         return reachable_hosts(host)
-    return [
-        str(
-            socket.getaddrinfo(host, 0, socket.AF_INET6 if ":" in host else socket.AF_INET)[0][4][0]
-        )
-    ]
+    return [host if ":" in host else socket.gethostbyname(host)]
 
 
 def _qr_code(link: str) -> list[str]:
@@ -88,8 +84,5 @@ def _qr_code(link: str) -> list[str]:
         drawing.getvalue().encode(sys.stdout.encoding or "utf-8")
     except (segno.DataOverflowError, UnicodeEncodeError):
         return ["No QR code: the token is too long for one, or this output is not UTF-8.", ""]
-    rows = drawing.getvalue().splitlines()
-    return [
-        *(f"{_WHITE_ON_BLACK}{row}{_PLAIN}" if sys.stdout.isatty() else row for row in rows),
-        "",
-    ]
+    start, end = (_WHITE_ON_BLACK, _PLAIN) if sys.stdout.isatty() else ("", "")
+    return [*(f"{start}{row}{end}" for row in drawing.getvalue().splitlines()), ""]
