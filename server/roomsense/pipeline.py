@@ -44,7 +44,7 @@ class Pipeline:
             BudgetController(budget_ms, ladder(segmenters, self._slimmer, self.model.coarsest_cell))
             for segmenters in (self.model.with_image, [self.model.without_image])
         )
-        self.teacher = Teacher(self.model.with_image[0], self._slimmer)
+        self.teacher = Teacher(self.model.with_image, self._slimmer)
 
     def label(self, frame: Frame, watch: Stopwatch | None = None) -> Result:
         watch = watch or Stopwatch()

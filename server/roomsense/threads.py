@@ -82,9 +82,9 @@ def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
     return lambda: job() if future.cancel() else future.result()
 
 
-def in_background(job: Callable[[], object]) -> None:
-    """Queue a job that spends its time in `when_idle`. Jobs start in order."""
-    _background().submit(job)
+def in_background(job: Callable[[], object], lane: int) -> None:
+    """Queue a job that spends its time in `when_idle`. Those of a lane, 0 or 1, start in order."""
+    _lanes()[lane].submit(job)
 
 
 def when_idle(job: Callable[[], Value]) -> Value:
@@ -103,15 +103,16 @@ def _helpers() -> ThreadPoolExecutor:
 
 
 @cache
-def _background() -> ThreadPoolExecutor:
-    # Under a quota, idle time is charged like any other, so frames are left a core of their own.
-    is_rationed = cpu_quota() < _usable_cores()
-    return ThreadPoolExecutor(max(cores() - is_rationed, 1), "roomsense-background")
+def _lanes() -> list[ThreadPoolExecutor]:
+    if cpu_quota() < _usable_cores():
+        # Idle time is charged to the quota like any other, so frames are left a core of their own.
+        return [ThreadPoolExecutor(max(cores() - 1, 1), "roomsense-lane")] * 2
+    return [ThreadPoolExecutor(cores(), "roomsense-lane") for _ in range(2)]
 
 
 @cache
 def _idlers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), _IDLER, _yield_to_all)
+    return ThreadPoolExecutor(2 * cores(), _IDLER, _yield_to_all)
 
 
 def _yield_to_all() -> None:

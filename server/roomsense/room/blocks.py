@@ -18,6 +18,7 @@ from roomsense.geometry.voxels import BITS, GOLDEN, KEY_STEPS, OFFSETS
 SIDE = 4
 BLOCK_MASK = ~((SIDE - 1) * (1 + (1 << BITS) + (1 << 2 * BITS)))
 _AROUND = KEY_STEPS[np.argsort(np.abs(OFFSETS).sum(axis=1), kind="stable")][1:]  # nearest first
+_CORNER_STEPS = KEY_STEPS[OFFSETS.all(axis=1)]
 
 
 class Blocks(NamedTuple):
@@ -140,3 +141,30 @@ def last_seen(blocks: Blocks, keys: Keys) -> Keys:
     for i, key in enumerate(keys):
         clocks[i] = seen[table[_probe(table, block_keys, key)]]
     return clocks
+
+
+@kernel
+def slots_around(blocks: Blocks, keys: Keys) -> Array:
+    """For each key, the filled slots among its 27 places, followed by a 0."""
+    table, block_keys, _, places = blocks
+    around = np.empty((len(keys), 28), np.uint32)
+    holders = np.empty(8, np.uint32)
+    for i, key in enumerate(keys):
+        # The places lie in the blocks that hold the eight corners, which are mostly the same.
+        low, high, count = key + KEY_STEPS[0], key + KEY_STEPS[26], np.uint64(0)
+        crossed = _axes(low ^ high)
+        for corner in range(8):
+            if corner & crossed == corner:
+                holders[corner] = table[_probe(table, block_keys, key + _CORNER_STEPS[corner])]
+        for step in KEY_STEPS:
+            slot = places[holders[_axes(low ^ key + step)], _place(key + step)]
+            around[i, count] = slot
+            count += np.uint64(slot != 0)
+        around[i, count] = 0
+    return around
+
+
+@inlined
+def _axes(bits: int) -> np.uint64:
+    """Which of a key's three coordinates have their lowest block bit set."""
+    return np.uint64((bits >> 2 * BITS & SIDE) | (bits >> BITS & SIDE) >> 1 | (bits & SIDE) >> 2)

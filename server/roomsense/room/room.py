@@ -13,8 +13,8 @@ from roomsense.frame import TO_Z_UP
 from roomsense.geometry.projection import transformed
 from roomsense.geometry.simplify import Grid, grid_subset
 from roomsense.labels import NO_LABEL, LabelSet, label_sets
-from roomsense.room.blocks import find_slots, last_seen, lazy_zeros
-from roomsense.room.evidence import add_results, start_voxels
+from roomsense.room.blocks import find_slots, last_seen, lazy_zeros, slots_around
+from roomsense.room.evidence import SATURATION, add_evidence, add_readings, spread, start_voxels
 from roomsense.room.grid import VoxelGrid
 from roomsense.room.scene import Scene, find_scene
 from roomsense.room.survey import VOXEL, Survey
@@ -58,6 +58,7 @@ class Room:
         self.last_scene, self._scene_version = Scene(), 0
         self._grid = VoxelGrid(capacity, len(classes), least_blocks)
         self._decided: dict[LabelSet, Bytes] = {}
+        self._marks = lazy_zeros((capacity + 1,), np.uint32)
         self._lock, self._finding_scene = threading.Lock(), threading.Lock()
         self._decisions(self.label_set)
 
@@ -123,11 +124,14 @@ class Room:
                 new = new[: len(made)]
                 start_voxels(grid.voxels, made, slots[new], points[new], self.clock)
                 slots[new], is_own[new] = made, True
-            touched = add_results(
-                grid.voxels, slots, is_own, points, eye, probabilities, rows.take(kept), strength
+            add_readings(grid.voxels, slots[is_own], points[is_own], eye)
+            around, most = slots_around(grid.blocks, keys), float(SATURATION * strength)
+            touched, sums, totals = spread(
+                grid.voxels, around, points, probabilities, rows.take(kept), most, self._marks
             )
-            # A new voxel that inherited more weight than this result has was not touched.
-            self._decide(np.concatenate([touched, made[grid.voxels.weights[made] > strength]]))
+            add_evidence(grid.voxels, touched, sums, totals, float(strength))
+            # A new voxel that inherited more weight than this result can give was not touched.
+            self._decide(np.concatenate([touched, made[grid.voxels.weights[made] > most]]))
 
     def changes(self, since: int) -> Changes:
         """The voxels that came, went or changed label after the clock `since`; 0 gives them all."""

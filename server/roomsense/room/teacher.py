@@ -1,7 +1,7 @@
-"""A strong, slow model, and the keyframes that it is spent on."""
+"""The strong, slow models, and the keyframes that they are spent on."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,66 +9,97 @@ import numpy as np
 from roomsense.errors import InputError
 from roomsense.frame import Camera
 from roomsense.keyframes import has_moved
+from roomsense.room.evidence import SATURATION
 from roomsense.room.memory import Sight
 from roomsense.segmenters.base import Segmenter
 from roomsense.slimmer import Slimmer
 from roomsense.threads import in_background, when_idle
 
-# Weights, as multiples of the model's strength.
-_UNTAUGHT, _WELL_TAUGHT = 0.1, 4
-_MOST_UNTAUGHT, _MOST_WANTING = 0.05, 0.15  # shares of a view
+_UNTAUGHT, _WELL_TAUGHT = 0.25, 3  # weights, as multiples of the best model's strength
+_MOST_UNTAUGHT, _MOST_WANTING = 0.1, 0.15  # shares of a view
 _REFRESH_FRAMES = 150  # A door may close, or a picture be hung, with no change of shape.
 
 log = logging.getLogger("roomsense")
 
 
 class Teacher:
-    """Each stream has at most one keyframe under way, so streams take turns at the idle cores."""
+    """The best model refines what a stream sees, and the next best gives new places a start.
 
-    def __init__(self, segmenter: Segmenter, slimmer: Slimmer) -> None:
-        self.segmenter, self._slimmer = segmenter, slimmer.with_default_cell(segmenter.cell)
-        self.keyframes = 0  # finished in the background
+    That one is several times quicker, so when streams compete, new places need not wait long.
+    """
+
+    def __init__(self, segmenters: Sequence[Segmenter], slimmer: Slimmer) -> None:
+        strong = [each for each in segmenters if each.strength > 1][:2]
+        self._lanes = [_Lane(rank, each, slimmer) for rank, each in enumerate(strong)]
+
+    @property
+    def keyframes(self) -> int:
+        """How many have finished in the background."""
+        return sum(lane.finished for lane in self._lanes)
+
+    def offer(self, sight: Sight) -> None:
+        for lane in self._lanes:
+            if lane.wants(sight):
+                lane.offer(sight)
+
+    def takes_now(self, sight: Sight) -> bool:
+        """For a stream with no budget, which runs the best model itself."""
+        if is_wanted := any(lane.wants(sight) for lane in self._lanes[:1]):
+            self._lanes[0].note(sight)
+        return is_wanted
+
+
+class _Lane:
+    """A stream has one keyframe at most under way in each, so streams take turns at the cores."""
+
+    def __init__(self, rank: int, segmenter: Segmenter, slimmer: Slimmer) -> None:
+        self.finished = 0
+        self._rank, self._segmenter = rank, segmenter
+        self._slimmer = slimmer.with_default_cell(segmenter.cell)
         self._last: Camera | None = None
         self._frames_since = 0
         self._offer: Sight | None = None
-        self._is_busy = False
+        self._is_busy = self._has_failed = False
+
+    def wants(self, sight: Sight) -> bool:
+        """Whether much of the view was never taught, or a new angle on it would still help."""
+        self._frames_since += 1
+        if self._is_busy or sight.readings.cloud.view is None:
+            return False
+        weights, strength = sight.recall.weights, self._segmenter.strength
+        untaught = SATURATION if self._rank else _UNTAUGHT * strength
+        if np.count_nonzero(weights <= untaught) > _MOST_UNTAUGHT * len(weights):
+            return True
+        if self._rank:
+            return False
+        if self._frames_since > _REFRESH_FRAMES:
+            return True
+        enough = _WELL_TAUGHT * strength
+        wanting = 1 - np.minimum(weights, enough).sum() / (enough * len(weights))
+        return bool(wanting > _MOST_WANTING) and has_moved(self._last, sight.camera)
+
+    def note(self, sight: Sight) -> None:
+        self._last, self._frames_since = sight.camera, 0
 
     def offer(self, sight: Sight) -> None:
         """When this stream's turn comes, its newest offer is taken."""
-        if not self._is_busy and self._wants(sight):
-            is_queued, self._offer = self._offer is not None, sight
-            if not is_queued:
-                in_background(self._teach)
-
-    def takes_now(self, sight: Sight) -> bool:
-        """For a stream with no budget, which waits for its keyframes."""
-        if is_wanted := self._wants(sight):
-            self._last, self._frames_since = sight.camera, 0
-        return is_wanted
-
-    def _wants(self, sight: Sight) -> bool:
-        """Whether much of the view was never taught, or a new angle on it would still help."""
-        if self.segmenter.strength == 1 or sight.readings.cloud.view is None:
-            return False
-        self._frames_since += 1
-        taught = sight.recall.weights / np.float32(self.segmenter.strength)
-        if self._frames_since > _REFRESH_FRAMES or np.mean(taught < _UNTAUGHT) > _MOST_UNTAUGHT:
-            return True
-        wanting = 1 - np.minimum(taught, _WELL_TAUGHT).mean() / _WELL_TAUGHT
-        last = self._last
-        return wanting > _MOST_WANTING and (last is None or has_moved(last, sight.camera))
+        is_queued, self._offer = self._offer is not None, sight
+        if not is_queued:
+            in_background(self._teach, self._rank)
 
     def _teach(self) -> None:
         assert self._offer is not None
         self._is_busy, sight = True, self._offer
-        self._last, self._frames_since = sight.camera, 0
+        self.note(sight)
         try:
             when_idle(partial(self._segment, sight))()
-            self.keyframes += 1
-        except InputError:
-            pass  # The frame's own answer has said what is wrong with it.
-        except Exception:
-            log.exception("a keyframe failed")
+            self.finished += 1
+        except Exception as error:
+            if not self._has_failed:  # Once, as the next frame will be offered too.
+                log.error(
+                    "a keyframe failed: %s", error, exc_info=not isinstance(error, InputError)
+                )
+            self._has_failed = True
         finally:
             self._offer, self._is_busy = None, False
 
@@ -76,6 +107,6 @@ class Teacher:
         """Returns the fusing, which must not hold the room's lock at idle priority."""
         cloud = sight.readings.cloud
         subset = self._slimmer.subset(cloud.points)
-        probabilities = self.segmenter.segment(cloud.take(subset.kept).colored(), subset.cell)
+        probabilities = self._segmenter.segment(cloud.take(subset.kept).colored(), subset.cell)
         rows = subset.sources(cloud.points, None, 1)
-        return partial(sight.fuse, probabilities, rows, self.segmenter.strength, is_current=False)
+        return partial(sight.fuse, probabilities, rows, self._segmenter.strength, is_current=False)

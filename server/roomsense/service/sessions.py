@@ -85,13 +85,13 @@ class Sessions:
     def _start(self, hello: Hello, room: Room | None, pipeline: Pipeline) -> Session:
         name, classes = None if room is None else room.name, pipeline.model.classes
         old = self._forget(hello.resume or "")
-        if old is not None and (old.room_name, old.hello.space, old.hello.up) == (
-            name, hello.space, hello.up
-        ) and old.memory.room.classes == classes:  # fmt: skip
+        if old is not None and _can_resume(old, hello, name, classes):
             session = Session(old.id, hello, pipeline, old.memory, name, is_resumed=True)
             session.memory.resume(room)
         else:
             memory = Memory(Room(classes, hello.up, self._room_voxels) if room is None else room)
+            if hello.resume:  # Its last epoch is not known, and must not seem to go on.
+                memory.epoch = secrets.randbelow(1 << 30) + (1 << 20)
             session = Session(secrets.token_hex(8), hello, pipeline, memory, name, is_resumed=False)
         pipeline.memory = session.memory if hello.fuse else None
         return session
@@ -113,3 +113,13 @@ class Sessions:
         session, expiry = self._lost.pop(name)
         expiry.cancel()
         return session
+
+
+def _can_resume(old: Session, hello: Hello, room: str | None, classes: tuple[str, ...]) -> bool:
+    """After a reset the memory is private, whatever room and space the client now names."""
+    has_left = old.room_name is not None and old.memory.home is None
+    is_same_place = (old.room_name, old.hello.space) == (room, hello.space)
+    return (has_left or is_same_place) and (old.hello.up, old.memory.room.classes) == (
+        hello.up,
+        classes,
+    )

@@ -34,7 +34,7 @@ class VisionSegmenter(SparseSegmenter):
         super().__init__(name, cell, graph)
         self._head, self._encoder, self._classes, self._patches = head, encoder, classes, patches
         self.fixed_ms += _MS_A_PATCH * patches
-        self.strength = _STRENGTH * (patches / LARGE) ** 0.5
+        self.strength = _STRENGTH * patches / LARGE
 
     def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
         view = None
