@@ -33,7 +33,7 @@ def _centres(width, height):
 
 
 def _cast(camera, x, y, z):
-    """Depths and points in a room with its floor at y = -1.4 and its walls up to 11 m away."""
+    """Depths and points in a room with its floor at y = -1.4 and its far wall 40 m away."""
     rays = np.stack(np.broadcast_arrays(x, y, z), -1) @ camera[:3, :3].T
     sides = np.where(rays > 0, [11, 1.3, 4], [-3, -1.4, -40])
     depth = ((sides - camera[:3, 3]) / rays).min(-1)

@@ -65,7 +65,7 @@ class Client(private val server: Server, private var options: Options, private v
     /** Say that the coordinates have changed. This leaves a named room, and holds even if the connection is down. */
     @Synchronized
     fun reset() {
-        options = options.copy(room = null, space = null)
+        options = options.copy(room = null)
         unanswered.values.forEach { it.isStale = true }
         unconfirmedResets++
         if (ready != null && connection?.send(Wire.message("reset")) != true) end(State.Retrying(DISCONNECTED))

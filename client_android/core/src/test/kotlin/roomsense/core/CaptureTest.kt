@@ -52,7 +52,8 @@ class CaptureTest {
     }
 
     @Test
-    fun `repeated depth is skipped`() {
+    fun `repeated depth is skipped, and images are thinned`() {
         assertEquals(listOf(false, true, false, true), listOf(0L, 5, 5, 9).map(Pacer()::takeDepth))
+        assertEquals(listOf(100L, 112, 122), listOf(100L, 106, 112, 121, 122).filter(Pacer(10)::takeImage))
     }
 }
