@@ -73,7 +73,8 @@ class Memory:
     def __init__(self, room: Room) -> None:
         self.room, self.epoch = room, 0
         self.home = room if room.name is not None else None
-        self._last: Glimpse | None = None
+        self._last: Glimpse | None = None  # the last trusted frame
+        self._earlier: Camera  # and the one before
         self._doubted = self._frames_away = 0
         self._unknown = 0.0
 
@@ -108,6 +109,7 @@ class Memory:
             if self._doubted <= _DOUBT_FRAMES:
                 return None
             self._move_to(self.room.fresh())
+        self._earlier = (self._last or now).camera
         self._last, self._doubted = now, 0
 
         room, placement = self.room, self.room.placement(readings)
@@ -131,7 +133,7 @@ class Memory:
         placement = self.room.placement(now.readings)
         if np.abs(placement).max() > _MOST_METRES:
             return False
-        follows = None if last is None else follows_from(last, now)
+        follows = None if last is None else follows_from(self._earlier, last, now, self._doubted + 1)
         if follows is not None:
             return follows
         if self._doubted:

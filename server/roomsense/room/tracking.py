@@ -11,6 +11,7 @@ from roomsense.room.visibility import DepthMap, Overlap, compare
 
 _SAMPLES = 1000
 _LEAST_OVERLAP = 0.15
+_GOOD_FIT, _FAIR_FIT = 0.15, 0.3  # shares of points that miss the surfaces
 _FAR = 0.3  # metres
 
 
@@ -29,29 +30,29 @@ class Glimpse:
         return matrix
 
 
-def follows_from(before: Glimpse, now: Glimpse) -> bool | None:
+def follows_from(earlier: Camera, before: Glimpse, now: Glimpse, frames: int) -> bool | None:
     """Whether the depth bears out the move that the poses claim; None if it cannot tell.
 
-    It uses no clock, so a recording played at any pace is judged alike.
+    A jump shows as depth that fits far better if the camera stood still, or went on for these
+    `frames` as it had from `earlier`. No clock is used, so any pace of replay is judged alike.
     """
-    claimed = _misfit(before, now, before.to_world)
-    # Where the earlier points would be if the camera had stood still and the world had moved.
-    unmoved = _misfit(
-        before, now, now.camera.pose @ np.linalg.inv(before.camera.pose) @ before.to_world
-    )
+    pose = before.camera.pose
+    onward = pose @ np.linalg.matrix_power(np.linalg.inv(earlier.pose) @ pose, frames)
+    claimed, *guessed = (_misfit(before, now, each) for each in (now.camera.pose, pose, onward))
+    unclaimed = min((each for each in guessed if each is not None), default=1)
     if claimed is None:
         distance = np.linalg.norm(now.readings.origin - before.readings.origin)
-        return False if unmoved is not None and unmoved < 0.15 and distance > _FAR else None
-    if unmoved is not None and unmoved < 0.3 and claimed > 2 * unmoved + 0.05:
+        return False if unclaimed < _GOOD_FIT and distance > _FAR else None
+    if unclaimed < _FAIR_FIT and claimed > 2 * unclaimed + 0.05:
         return False
-    return True if claimed < 0.15 else None
+    return True if claimed < _GOOD_FIT else None
 
 
-def _misfit(before: Glimpse, now: Glimpse, to_world: Array) -> float | None:
-    """The share of the earlier points in sight that are not on a surface now."""
+def _misfit(before: Glimpse, now: Glimpse, pose: Array) -> float | None:
+    """If `now` was taken at `pose`, the share of earlier points in sight that are off a surface."""
     points = before.readings.cloud.points
     sample = points[:: len(points) // _SAMPLES | 1].copy()
-    projection = now.depth.seen_from(np.linalg.inv(now.to_world) @ to_world)
-    overlap = Overlap.of(compare(sample, now.depth.nearest, projection))
+    to_cloud = np.linalg.inv(now.to_world) @ now.camera.pose @ np.linalg.inv(pose) @ before.to_world
+    overlap = Overlap.of(compare(sample, now.depth.nearest, now.depth.seen_from(to_cloud)))
     in_sight = sum(overlap)
     return 1 - overlap.on_surface / in_sight if in_sight > _LEAST_OVERLAP * len(sample) else None

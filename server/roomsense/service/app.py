@@ -41,12 +41,12 @@ def create_app(engine: Engine) -> FastAPI:
         response.status_code = 503 if engine.is_draining else 200
         return {"status": "draining" if engine.is_draining else "ok"}
 
-    for router in _guarded_routes(engine), feed.router, pages.router:
+    for router in guarded_routes(engine), feed.router, pages.router:
         app.include_router(router)
     return app
 
 
-def _guarded_routes(engine: Engine) -> APIRouter:
+def guarded_routes(engine: Engine) -> APIRouter:
     async def check_access(request: Request) -> None:
         engine.access.check_request(request)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
-from roomsense.errors import InputError, ModelError
+from roomsense.errors import InputError, ModelError, RoomsenseError
 from roomsense.room.room import Room
 from roomsense.service import protocol
 from roomsense.service.engine import Engine
@@ -28,21 +28,29 @@ log = logging.getLogger("roomsense")
 
 async def serve_stream(socket: WebSocket, engine: Engine) -> None:
     async with conversation(socket):
-        message = await greeting(socket, engine.access)
-        hello = protocol.read_hello(message)
-        pipeline = await engine.open_pipeline(hello)
-        room_name = socket.query_params.get("room") or None if hello.fuse else None
-        async with engine.sessions.open(hello, room_name, pipeline) as session:
-            if engine.is_stopping:
-                raise engine.stopping_error()
-            folder = engine.settings.record
-            recorder = None if folder is None else Recorder(folder, session.id, message)
-            try:
-                await _Stream(socket, engine, session, recorder).run()
-            finally:
-                engine.latency.summarise()
-                if recorder is not None:
-                    recorder.close()
+        try:
+            await _serve(socket, engine)
+        except RoomsenseError as error:
+            engine.metrics.refused(error.code)
+            raise
+
+
+async def _serve(socket: WebSocket, engine: Engine) -> None:
+    message = await greeting(socket, engine.access)
+    hello = protocol.read_hello(message)
+    pipeline = await engine.open_pipeline(hello)
+    room_name = socket.query_params.get("room") or None if hello.fuse else None
+    async with engine.sessions.open(hello, room_name, pipeline) as session:
+        if engine.is_stopping:
+            raise engine.stopping_error()
+        folder = engine.settings.record
+        recorder = None if folder is None else Recorder(folder, session.id, message)
+        try:
+            await _Stream(socket, engine, session, recorder).run()
+        finally:
+            engine.latency.summarise()
+            if recorder is not None:
+                recorder.close()
 
 
 class _Stream:

@@ -3,55 +3,17 @@
 import io
 import json
 import socket
-import urllib.error
-import urllib.request
-from contextlib import contextmanager
 
 import msgpack
 import numpy as np
 import pytest
-from PIL import Image
-from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
+from websockets.exceptions import ConnectionClosed
 
-from roomsense import Client, Frame, InputError, Pipeline, Slimmer, label
+from roomsense import Client, Frame, Pipeline, Slimmer, label
 from roomsense.client.local_server import local_server
 from roomsense.formats.scans import read_scan
+from serving import CAMERA, FLOOR, POSE, ask, camera, http, jpeg, stream
 from support import run_cli
-
-POSE = [1, 0, 0, 0.5, 0, 0, 1, 1.4, 0, -1, 0, 2, 0, 0, 0, 1]  # looking down from 1.4 m
-CAMERA = {"width": 64, "height": 48, "fx": 50, "fy": 50, "cx": 31.5, "cy": 23.5, "pose": POSE}
-FLOOR = {"type": "frame", "id": 7, "camera": CAMERA, "depth": np.full(3072, 1400, "<u2").tobytes()}
-
-
-def ask(connection, message):
-    connection.send(msgpack.packb(message) if isinstance(message, dict) else message)
-    return msgpack.unpackb(connection.recv(120))
-
-
-@contextmanager
-def stream(server, **hello):
-    with connect(server.url, max_size=None, proxy=None) as connection:
-        yield connection, ask(connection, {"type": "hello", **hello})
-
-
-def http(server, path, body=None, **headers):
-    url = server.url.replace("ws:", "http:").replace("/v1/stream", path)
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with opener.open(urllib.request.Request(url, body, headers)) as response:
-            return response.status, response.read()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read()
-
-
-def jpeg(width, height):
-    Image.new("RGB", (width, height)).save(buffer := io.BytesIO(), "JPEG")
-    return buffer.getvalue()
-
-
-def camera(**changes):
-    return {"camera": {**CAMERA, **changes}}
 
 
 def test_a_frame_is_answered_as_the_protocol_says(server):
@@ -66,7 +28,14 @@ def test_a_frame_is_answered_as_the_protocol_says(server):
     assert answer["labels"] == bytes([2] * 5 + [255] + [2] * 3066)
     assert len(answer["confidence"]) == 3072
     total = answer["timing"].pop("total")
-    assert list(answer["timing"]) == ["queue", "decode", "memory", "simplify", "segment", "propagate"]
+    assert list(answer["timing"]) == [
+        "queue",
+        "decode",
+        "memory",
+        "simplify",
+        "segment",
+        "propagate",
+    ]
     assert sum(answer["timing"].values()) <= total + 0.01
     assert answer["over_budget"] == (total > 33)
 
@@ -187,36 +156,16 @@ def test_the_socket_gives_the_librarys_labels(server, views, model, options):
     assert (remote.classes, remote.kept) == (local.classes, local.kept)
 
 
-def test_a_token_guards_the_routes_and_frames_are_logged(tmp_path):
+def test_frames_are_logged(tmp_path):
     log = tmp_path / "latency.jsonl"
-    with local_server(
-        "--model", "sparse", "--token", "sesame", "--latency-log", str(log)
-    ) as server:
-        for token in None, "wrong", "sésame":
-            with pytest.raises(InputError, match="token"):
-                Client(server.url, token=token)
-        assert [http(server, path)[0] for path in ("/healthz", "/readyz", "/v1/models")] == [
-            200,
-            200,
-            401,
-        ]
-        assert http(server, "/v1/segment", b"0 0 0")[0] == 401
-        assert http(server, "/v1/models", Authorization="Bearer sesame")[0] == 200
-        with stream(server, token="sesame", budget_ms=1e-6) as (connection, ready):
-            answer = ask(connection, FLOOR)
+    with (
+        local_server("--model", "sparse", "--latency-log", str(log)) as server,
+        stream(server, budget_ms=1e-6) as (connection, ready),
+    ):
+        answer = ask(connection, FLOOR)
     (entry,) = map(json.loads, log.read_text().splitlines())
     assert (entry["session"], entry["id"], entry["over_budget"]) == (ready["session"], 7, True)
     assert entry["timing"] == answer["timing"]
-
-
-def test_web_pages_from_elsewhere_are_turned_away(server):
-    with (
-        pytest.raises(InvalidStatus, match="403"),
-        connect(server.url, origin="https://a.example", proxy=None),
-    ):
-        pass
-    assert http(server, "/v1/models", Host="a.example")[0] == 403
-    assert json.loads(http(server, "/v1/models")[1])["default"] == "sparse"
 
 
 def test_an_uploaded_scan_comes_back_labelled(server, room, tmp_path):
