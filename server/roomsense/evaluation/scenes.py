@@ -83,7 +83,7 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     return memory.room
 
 
-def walked(seed: int, model: str, sensor: Sensor | None, frames: int = 90) -> tuple[Room, World]:
+def walked(seed: int, model: str, sensor: Sensor | None, frames: int = 60) -> tuple[Room, World]:
     world, rng = World.draw(seed), np.random.default_rng(seed)
     views = walk(generate_room(seed), frames)
     sensed = (degrade(view, rng, sensor) if sensor else view for view in views)
@@ -151,7 +151,7 @@ def _indoor(name: str) -> str:
 
 
 def _plane_error(plane: TruePlane, surface: dict[str, Any], world: World) -> float:
-    """The farthest that a corner lies from the plane. A top must also cover the true one's middle."""
+    """The farthest that a corner lies from the plane. A top must also cover the true middle."""
     corners = world.back(surface["polygon"])
     if surface["kind"] != plane.kind or surface["normal"] @ world.turn @ plane.normal < 0.9:
         return np.inf

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roomsense.arrays import Bytes, Floats, Indices
+from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
 from roomsense.geometry.jit import kernel
 
 _LEAST_AGREEMENT = 0.85  # the cosine between a voxel's normal and its plane's
@@ -33,7 +33,7 @@ def local_means(points: Floats, shares: Bytes, neighbours: Indices) -> tuple[Flo
 
 
 @kernel
-def grow_planes(points: Floats, normals: Floats, neighbours: Indices) -> tuple[Indices, Indices]:
+def grow_planes(points: Floats, normals: Floats, neighbours: Indices) -> tuple[Keys, Keys]:
     """Connected flat patches: the voxels patch by patch, and where each patch ends among them.
 
     A voxel with a zero normal joins none.
@@ -41,7 +41,7 @@ def grow_planes(points: Floats, normals: Floats, neighbours: Indices) -> tuple[I
     is_free = np.zeros(len(points) + 1, np.uint8)
     for i in range(len(points)):
         is_free[i] = normals[i, 0] != 0 or normals[i, 1] != 0 or normals[i, 2] != 0
-    order, ends = np.empty(len(points), np.int32), np.empty(len(points), np.int32)
+    order, ends = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
     head = tail = patches = 0
     for seed in range(len(points)):
         if not is_free[seed]:
@@ -89,3 +89,14 @@ def connected(neighbours: Indices) -> Indices:
                     stack[waiting], first[j] = j, seed + 1
                     waiting += 1
     return first[:-1]
+
+
+@kernel
+def mean_of_rows(values: Array, rows: Keys) -> Array:
+    sums = np.zeros(values.shape[1])
+    for row in rows:
+        for column in range(len(sums)):
+            sums[column] += values[row, column]
+    for column in range(len(sums)):
+        sums[column] /= len(rows)
+    return sums

@@ -4,12 +4,12 @@ import numpy as np
 
 from roomsense.arrays import Array
 from roomsense.geometry.cloud import yaw_rotation
+from roomsense.room.kinds import CASES, SEATING
 from roomsense.room.matter import Matter
 from roomsense.room.survey import VOXEL
 
 _THINNEST = 6  # slices
 _SEAT, _WIDEST_CHAIR, _USUAL_DEPTH = 0.5, 0.8, 0.75
-_ALIKE = (("sofa", "bed", "chair"), ("storage", "shelf", "refrigerator", "counter"))
 
 
 def cut(matter: Matter, members: Array, yaw: float) -> Array | None:
@@ -42,9 +42,8 @@ def _reasons(matter: Matter, slices: Array, across: Array, up: Array, shares: Ar
     width = across.max() + VOXEL
     widths = np.stack([before, after])[:, :, :2].sum(axis=2) + VOXEL
     # A lone face is the front or side of something deeper.
-    widths[widths < _THINNEST * VOXEL] = (
-        min(width, _USUAL_DEPTH) if count * VOXEL > _USUAL_DEPTH else width
-    )
+    is_long = count * VOXEL > _USUAL_DEPTH
+    widths[widths < _THINNEST * VOXEL] = min(width, _USUAL_DEPTH) if is_long else width
     saved = 1 - (lengths * widths[0] + lengths[::-1] * widths[1]) / (count * width)
     # A waist, where few voxels join the sides
     first = sizes.cumsum()[:-1]
@@ -56,16 +55,16 @@ def _reasons(matter: Matter, slices: Array, across: Array, up: Array, shares: Ar
     sides = np.stack([votes_before, votes.sum(axis=0) - votes_before]).clip(1e-3)
     sides /= sides.sum(axis=2, keepdims=True)
     unlike = 1 - np.sqrt(sides[0] * sides[1]).sum(axis=1)
-    families = sides @ np.array([matter.kinds.among(*names) for names in _ALIKE]).T
+    families = sides @ np.array([matter.kinds.among(*names) for names in (SEATING, CASES)]).T
     is_foreign = np.abs(families[0] - families[1]).min(axis=1)
     step = np.abs(before - after)
 
-    shape = np.maximum(saved / 0.3, waist / 0.75)
+    shape = np.maximum(saved / 0.25, waist / 0.75)
     is_stepped = np.minimum(step[:, :2].max(axis=1) / 0.12, 1)
     reasons = np.maximum(shape, 0) * (0.8 + unlike) + 1.3 * unlike * is_stepped + 1.3 * is_foreign
     if count * VOXEL > _WIDEST_CHAIR:
         are_chairs = sides[:, :, matter.kinds["chair"]].min(axis=0) > 0.5
         is_row, seats = width < _WIDEST_CHAIR, max(round(count * VOXEL / _SEAT), 2)
         is_between = np.cos(2 * np.pi * seats * lengths / count)
-        reasons += are_chairs * (0.5 + is_row * (0.4 + 0.2 * is_between) + waist)
+        reasons += are_chairs * (0.5 + is_row * (0.4 + 0.4 * is_between) + waist * (waist > 0.5))
     return reasons * (np.minimum(lengths, lengths[::-1]) >= _THINNEST)

@@ -10,7 +10,7 @@ from roomsense.geometry.plans import squareness
 from roomsense.room.survey import VOXEL
 
 _COARSE, _FINE = np.radians(np.arange(0, 90, 6)), np.radians(np.arange(-4, 5))
-_YAW_SAMPLE = 600
+_SAMPLE = np.arange(600) * (5**0.5 - 1) / 2 % 1  # Even steps would draw lines of their own.
 _ROOM_BONUS = 1.08  # Most furniture is square to the room.
 _CORNERS = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
 
@@ -50,6 +50,10 @@ class Block:
         half = self.size / 2
         return (x <= half[0]) & (y <= half[1]) & (z <= half[2])
 
+    def thicken(self, least: float) -> None:
+        missing = np.maximum(least - self.size, 0) / 2
+        self.low, self.high = self.low - missing, self.high + missing
+
     def grown(self, margin: float, bottom: float, top: float) -> "Block":
         """Wider on all sides, and between other heights."""
         low, high = self.low - margin, self.high + margin
@@ -57,11 +61,15 @@ class Block:
         return Block(self.yaw, low, high)
 
 
+def middle(values: Array) -> float:
+    """The median, without the overhead of NumPy's."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
 def best_yaw(points: Floats, room_yaw: float) -> float:
     """The yaw of the points' faces and edges, up to quarter turns."""
-    # Thinning evenly would draw lines of its own.
-    chosen = np.random.default_rng(0).permutation(len(points))[:_YAW_SAMPLE]
-    sample = points.take(chosen, 0)
+    is_many = len(points) > len(_SAMPLE)
+    sample = points.take((_SAMPLE * len(points)).astype(np.intp), 0) if is_many else points
     coarse = squareness(sample, room_yaw + _COARSE, VOXEL)
     yaws = room_yaw + _COARSE[coarse.argmax()] + _FINE
     fine = squareness(sample, yaws, VOXEL)

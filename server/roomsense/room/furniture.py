@@ -3,122 +3,156 @@
 Voxels that touch are one object whatever their labels, until its shape gives a reason to cut it.
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from roomsense.arrays import Array
 from roomsense.room.cuts import cut
 from roomsense.room.fitting import Block, best_yaw
+from roomsense.room.kinds import CASES, ON_WALLS, SEATING
 from roomsense.room.matter import Matter
-from roomsense.room.placing import add_seat, reach_walls
-from roomsense.room.storey import Storey
+from roomsense.room.placing import DEEPEST_CASE, add_seat, back_height, front_height, reach_walls
+from roomsense.room.storey import SQUARE, Storey
 from roomsense.room.survey import VOXEL
 from roomsense.room.things import Box
 from roomsense.room.walls import OVER_FURNITURE, Wall
 
-# The least length, and the least height of the top above the floor
+# The least length, and the least and most height of the top above the floor
 _STANDING = {
-    "chair": (0.3, 0.35), "sofa": (0.7, 0.35), "bed": (0.9, 0.3), "table": (0.5, 0.3),
-    "counter": (0.5, 0.6), "storage": (0.35, 0.3), "shelf": (0.4, 0.4), "toilet": (0.3, 0.3),
-    "refrigerator": (0.45, 0.7), "bathtub": (0.9, 0.3), "person": (0.3, 0.8),
+    "chair": (0.3, 0.35, 1.4), "sofa": (0.7, 0.35, 1.4), "bed": (0.9, 0.3, 2.2),
+    "table": (0.5, 0.3, 1.15), "counter": (0.5, 0.6, 1.5), "storage": (0.35, 0.3, 4),
+    "shelf": (0.4, 0.4, 4), "toilet": (0.3, 0.3, 1.2), "refrigerator": (0.45, 0.7, 2.3),
+    "bathtub": (0.9, 0.3, 1), "person": (0.3, 0.8, 2.3),
 }  # fmt: skip
-_CASES = ("storage", "shelf", "refrigerator", "counter")
-_LEAST_VOXELS, _LEAST_SHARE = 30, 0.4
+_ANYTHING = (0.15, 0.12, math.inf)
+_LEAST_VOXELS, _LEAST_SHARE = 30, 0.45
 _MOST_CUTS = 6  # in depth
 _CELL = (VOXEL, VOXEL, 0.15)  # Thin legs and struts are often missed.
 _HUNG = 0.9  # Cases that start higher are on the wall.
-_DEEPEST_CASE = 0.75
+_AT_WALL, _THINNEST = 0.12, 0.15
+_SAME_CHAIR, _LONGEST_CHAIR = 0.33, 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    members: Array
+    block: Block
+    kind: int
 
 
 def find_furniture(storey: Storey, walls: list[Wall], tables: list[Box]) -> list[Box]:
-    matter, wall = storey.matter, storey.matter.kinds["wall"]
-    free = np.flatnonzero(matter.is_free & storey.is_here)
-    is_chosen = np.zeros(len(matter.points), bool)
+    matter = storey.matter
+
+    def fitted(members: Array, yaw: float) -> _Piece | None:
+        block = Block.around(matter.points.take(members, 0), yaw)
+        kind = _kind(matter, block, members)
+        if kind is None and _is_cupboard(matter, block, members, walls):
+            kind = matter.kinds["storage"]
+        if kind is None or not _settle(
+            storey, walls, tables, piece := _Piece(members, block, kind)
+        ):
+            return None
+        return piece
+
+    clusters = matter.clusters(_candidates(storey), _CELL, _LEAST_VOXELS)
+    parts = [part for cluster in clusters for part in _cut_up(storey, cluster, _MOST_CUTS)]
+    pieces: list[_Piece] = []
+    owners = np.full(len(matter.points), -1, np.int32)
+    for members, yaw in sorted(parts, key=lambda part: -len(part[0])):
+        if np.mean(owners.take(members) >= 0) > 0.6 or not (piece := fitted(members, yaw)):
+            continue
+        wider = piece.block.grown(0.1, piece.block.low[2], piece.block.high[2] + 0.1)
+        inside = storey.within(wider)
+        other = owners.take(inside).max(initial=-1)
+        if other >= 0 and _are_one_chair(matter, piece, pieces[other]):
+            both = np.concatenate([pieces[other].members, members])
+            pieces[other] = fitted(both, pieces[other].block.yaw) or pieces[other]
+        else:
+            owners[inside] = len(pieces)
+            pieces.append(piece)
+    return [Box.of(piece.block, matter, piece.members, piece.kind) for piece in pieces]
+
+
+def _candidates(storey: Storey) -> Array:
+    matter, on_walls = storey.matter, storey.matter.kinds.among(*ON_WALLS)
+    free, is_chosen = np.flatnonzero(matter.is_free & storey.is_here), np.zeros_like(storey.is_here)
     is_chosen[free] = matter.share(free, matter.kinds.is_furniture) > 0.25
     for patch in storey.patches:  # A plain face that is no wall is often called one.
-        if not patch.normal[2] and patch.area > 0.15 and patch.shares[wall] > 0.3:
+        if patch.normal[2] or patch.area < 0.15 or patch.shares @ on_walls < 0.3:
+            continue
+        if abs(storey.askew(math.atan2(patch.normal[1], patch.normal[0]))) < SQUARE:
+            is_free = matter.is_free.take(patch.members)
             top = storey.above_floor(matter.heights.take(patch.members).max())
-            is_face = top < OVER_FURNITURE and matter.is_free.take(patch.members).mean() > 0.7
-            is_chosen[patch.members] |= is_face
-    found = []
-    for cluster in matter.clusters(
-        np.flatnonzero(is_chosen & matter.is_free), _CELL, _LEAST_VOXELS
-    ):
-        for members, yaw in _pieces(storey, cluster, _MOST_CUTS):
-            block = Block.around(matter.points.take(members, 0), yaw)
-            kind = _kind(matter, block, members)
-            if kind is not None and _settle(storey, walls, block, members, kind):
-                if kind == matter.kinds["chair"]:
-                    add_seat(block, matter.toward.take(members, 0).mean(axis=0), tables)
-                found.append((block, members, kind))
-    return [Box.of(block, matter, members, kind) for block, members, kind in _whole(matter, found)]
+            if top < OVER_FURNITURE and is_free.mean() > 0.7:
+                is_chosen[patch.members] = is_free
+    return np.flatnonzero(is_chosen)
 
 
-def _pieces(storey: Storey, members: Array, cuts: int) -> Iterator[tuple[Array, float]]:
+def _cut_up(storey: Storey, members: Array, cuts: int) -> Iterator[tuple[Array, float]]:
     yaw = best_yaw(storey.matter.points.take(members, 0), storey.yaw)
     is_first = cut(storey.matter, members, yaw) if cuts else None
     if is_first is None:
         yield members, yaw
         return
-    for side in (members[is_first], members[~is_first]):
-        for part in storey.matter.clusters(side, _CELL, _LEAST_VOXELS):
-            yield from _pieces(storey, part, cuts - 1)
+    for part in storey.matter.clusters(members, _CELL, _LEAST_VOXELS, is_first):
+        yield from _cut_up(storey, part, cuts - 1)
 
 
 def _kind(matter: Matter, block: Block, members: Array) -> int | None:
     kinds, shares = matter.kinds, matter.mean_shares(members)
     votes = shares * kinds.is_furniture
-    if votes.sum() < max(_LEAST_SHARE * (1 - shares[kinds["wall"]]), 0.15):
+    if votes.sum() < max(_LEAST_SHARE * (1 - shares @ kinds.among(*ON_WALLS)), 0.2):
         return None
     kind, (width, length) = int(votes.argmax()), sorted(block.size[:2])
     narrowest_bed = {kinds["table"]: 0.85, kinds["sofa"]: 1.15}.get(kind, np.inf)
-    is_bed = "bed" in kinds and width > narrowest_bed and 1.8 < length < 2.3
-    return kinds["bed"] if is_bed else kind
+    if "bed" in kinds and width > narrowest_bed and 1.8 < length < 2.3:
+        return kinds["bed"]
+    # A table without a top needs a clear majority, and so does a jumble of labels.
+    least = 0.6 if kind == kinds["table"] else 0.35
+    return kind if votes[kind] > least * votes.sum() else None
 
 
-def _front_height(matter: Matter, block: Block, members: Array) -> float:
-    """The highest that a case's front is still whole. Above that are the things on it."""
-    toward = block.local(matter.toward.take(members, 0).mean(axis=0))[:2]
-    axis, local = int(np.abs(toward).argmax()), block.local(matter.points.take(members, 0))
-    depths = local[:, axis] - (block.high if toward[axis] > 0 else block.low)[axis]
-    front = local[np.abs(depths) < 0.12]
-    columns, rows = ((front - local.min(axis=0))[:, [1 - axis, 2]] / VOXEL).astype(np.intp).T
-    is_filled = np.zeros((rows.max(initial=0) + 1, columns.max(initial=0) + 1), bool)
-    is_filled[rows, columns] = True
-    widths = is_filled.sum(axis=1)
-    top = front[rows == np.flatnonzero(widths >= 0.7 * widths.max())[-1], 2]
-    return float(top.max()) if len(top) and top.max() > block.high[2] - 0.65 else block.high[2]
-
-
-def _settle(storey: Storey, walls: list[Wall], block: Block, members: Array, kind: int) -> bool:
-    """Extend the block to the floor and walls that it stands at, if it can be of this kind."""
-    name = storey.matter.kinds.names[kind]
-    length, height = _STANDING.get(name, (0.15, 0.12))
-    if name in _CASES:
-        block.high[2] = min(block.high[2], _front_height(storey.matter, block, members))
-    bottom, top = storey.above_floor(block.low[2]), storey.above_floor(block.high[2])
-    if block.size[:2].max() < length or top < height or len(members) < 150 * length * height:
+def _is_cupboard(matter: Matter, block: Block, members: Array, walls: list[Wall]) -> bool:
+    """Whatever its labels: a whole upright face, a cupboard's depth in front of a wall."""
+    deep = Block(block.yaw, block.low.copy(), block.high.copy())
+    if "storage" not in matter.kinds or not reach_walls(deep, walls, _AT_WALL, DEEPEST_CASE):
         return False
-    if name in _STANDING and block.size[2] < 0.15:
+    (depth, width), height = sorted(deep.size[:2]), deep.size[2]
+    is_upright = matter.normals.take(members, 0)[:, :2].any(axis=1)
+    is_whole = np.count_nonzero(is_upright) * VOXEL**2 > 0.7 * width * height
+    return bool(is_whole and 0.28 < depth < DEEPEST_CASE and min(width, height) > 0.5)
+
+
+def _settle(storey: Storey, walls: list[Wall], tables: list[Box], piece: _Piece) -> bool:
+    """Extend its block to the floor and walls that it stands at, if it can be of its kind."""
+    matter, block, members = storey.matter, piece.block, piece.members
+    name, toward = matter.kinds.names[piece.kind], matter.mean_toward(members)
+    if name in CASES:
+        block.high[2] = front_height(block, matter.points.take(members, 0), toward)
+    length, lowest, highest = _STANDING.get(name, _ANYTHING)
+    bottom, top = storey.above_floor(block.low[2]), storey.above_floor(block.high[2])
+    is_small = block.size[:2].max() < length or len(members) * VOXEL**2 < 0.4 * length * lowest
+    if is_small or top < lowest or top > highest or (name in _STANDING and block.size[2] < 0.15):
         return False
     if storey.floor and bottom < (_HUNG if name in _STANDING else 0.2):
         block.low[2] = storey.floor.height
-    elif storey.floor and name in _STANDING and name not in _CASES:
+    elif storey.floor and name in _STANDING and name not in CASES:
         return False
-    reach_walls(block, walls, 0.12, _DEEPEST_CASE if name in _CASES else 0)
-    missing = np.maximum(VOXEL - block.size, 0) / 2
-    block.low, block.high = block.low - missing, block.high + missing
-    return True
+    if name == "chair":
+        if block.size[:2].max() > _LONGEST_CHAIR:
+            return False
+        add_seat(block, toward, tables)
+    for wall in reach_walls(block, walls, _AT_WALL, DEEPEST_CASE if name in CASES else 0):
+        if name in SEATING:
+            block.high[2] = back_height(storey, block, wall)
+    block.thicken(VOXEL)
+    return name not in _STANDING or block.size[:2].min() > _THINNEST
 
 
-def _whole(matter: Matter, found: list[tuple[Block, Array, int]]) -> list[tuple[Block, Array, int]]:
-    """Without the pieces that lie within a larger one."""
-    is_covered, kept = np.zeros(len(matter.points), bool), []
-    for block, members, kind in sorted(found, key=lambda piece: -len(piece[1])):
-        if is_covered.take(members).mean() < 0.6:
-            kept.append((block, members, kind))
-            wider = block.grown(0.1, block.low[2], block.high[2] + 0.1)
-            near = matter.near(wider.footprint())
-            is_covered[near[wider.holds(matter.points.take(near, 0))]] = True
-    return kept
+def _are_one_chair(matter: Matter, a: _Piece, b: _Piece) -> bool:
+    """A table's edge can hide what joins a back to its seat."""
+    is_near = math.dist(a.block.centre[:2], b.block.centre[:2]) < _SAME_CHAIR
+    return a.kind == b.kind == matter.kinds["chair"] and is_near

@@ -23,6 +23,8 @@ _KIND_OF = {name: name for name in _INDOOR.classes} | {
     "unlabelled": "other",
 }
 # fmt: on
+SEATING = ("chair", "sofa", "bed")
+CASES = ("storage", "shelf", "refrigerator", "counter")
 ON_WALLS = ("wall", "door", "window", "picture", "curtain")
 
 
@@ -54,10 +56,9 @@ class Kinds:
     def shares(self, evidence: Bytes) -> Bytes:
         return _summed(evidence, self.of_class, len(self.names))
 
-    def label(self, kind: int, evidence: Bytes) -> int:
+    def label(self, kind: int, votes: Array) -> int:
         """The likeliest class of this kind, or of any if the model has none."""
-        votes = evidence.sum(axis=0, dtype=np.float64) / evidence.size / 255
-        return int(np.argmax(votes + (self.of_class == kind)))
+        return int(np.argmax(votes + 256 * (self.of_class == kind)))
 
 
 @cache

@@ -1,14 +1,16 @@
 """A survey made ready for finding things in: smoothed, cut into flat patches, and searchable."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from roomsense.arrays import Array, Floats
-from roomsense.geometry.jit import read_only
-from roomsense.geometry.regions import connected, grow_planes, local_means
+from roomsense.geometry.plans import in_box
+from roomsense.geometry.regions import connected, grow_planes, local_means, mean_of_rows
 from roomsense.geometry.surface import FLATNESS_COLUMN, local_shape
 from roomsense.geometry.voxels import build_levels, cell_keys, number_cells
+from roomsense.room.fitting import Block
 from roomsense.room.kinds import kinds_of
 from roomsense.room.survey import VOXEL, Survey
 
@@ -34,37 +36,43 @@ class Patch:
 
 
 class Matter:
+    """Its voxels are in the order of their tiles in plan. Steps take them by clearing `is_free`."""
+
     def __init__(self, survey: Survey) -> None:
         points = np.array(survey.points, np.float32)
         # A mean can round into the next voxel. Of two in one place, either will do.
         cell_of, cells = number_cells(cell_keys(points, VOXEL))
-        self._rows, self._evidence = np.empty(len(cells), np.intp), survey.evidence
-        self._rows[cell_of] = np.arange(len(points))
-        self.points, self.toward = points.take(self._rows, 0), survey.toward.take(self._rows, 0)
+        rows = np.empty(len(cells), np.intp)
+        rows[cell_of] = np.arange(len(points))
+        tiles = _tiles(points[:, 0].take(rows)) * _TILES_A_ROW + _tiles(points[:, 1].take(rows))
+        by_tile = np.argsort(tiles)
+        self._tiles, self._rows, cells = tiles[by_tile], rows[by_tile], cells[by_tile]
+        self._evidence = np.require(survey.evidence, requirements=["C", "W"])
+        self.points = points.take(self._rows, 0)
+        self.toward = survey.toward.take(self._rows, 0).astype(np.float32, copy=False)
         self.heights = self.points[:, 2].copy()
         self.kinds = kinds_of(survey.classes)
         self.is_free = np.ones(len(cells), bool)  # not yet part of a surface or an object
 
-        neighbours = build_levels(cells, 4)[0].neighbours
-        shares = self.kinds.shares(read_only(survey.evidence)).take(self._rows, 0)
+        neighbours = self.neighbours = build_levels(cells, 4)[0].neighbours
+        shares = self.kinds.shares(self._evidence).take(self._rows, 0)
         thinned, self.shares = local_means(self.points, shares, neighbours)
         self.kind = self.shares.argmax(axis=1)
         self.normals = _normals(local_shape(thinned, neighbours, VOXEL), self.toward)
         order, ends = grow_planes(thinned, self.normals, neighbours)
-        self.patches = [self._patch(members) for members in _largest(order, ends, _LEAST_PATCH)]
+        self.patches = [self.patch(members) for members in _largest(order, ends, _LEAST_PATCH)]
 
-        tiles = _tiles(self.points[:, :2]) @ (_TILES_A_ROW, 1)
-        self._by_tile = np.argsort(tiles)
-        self._tiles = tiles.take(self._by_tile)
-
-    def near(self, corners: Array) -> Array:
-        """All voxels, at any height, within the corners' bounds in plan, and some more."""
-        (left, front), (right, back) = _tiles(corners.min(axis=0)), _tiles(corners.max(axis=0))
-        rows = np.arange(left, right + 1)[:, None] * _TILES_A_ROW + (front, back + 1)
-        return np.concatenate([self._by_tile[a:b] for a, b in self._tiles.searchsorted(rows)])
+    def within(self, block: Block) -> Array:
+        tiles = _tiles(block.footprint())
+        (left, front), (right, back) = tiles.min(axis=0), tiles.max(axis=0)
+        ends = np.arange(left, right + 1)[:, None] * _TILES_A_ROW + (front, back + 1)
+        return in_box(self.points, self._tiles.searchsorted(ends), block.yaw, block.low, block.high)
 
     def mean_shares(self, members: Array) -> Array:
-        return _mean(self.shares.take(members, 0)) / 255
+        return mean_of_rows(self.shares, members) / 255
+
+    def mean_toward(self, members: Array) -> Array:
+        return mean_of_rows(self.toward, members)
 
     def share(self, members: Array, is_counted: Array) -> Array:
         """How much of each member's evidence is for these kinds."""
@@ -72,7 +80,7 @@ class Matter:
         return np.einsum("ij,j->i", self.shares.take(members, 0), weights, dtype=np.uint16) / 255
 
     def label(self, members: Array, kind: int) -> int:
-        return self.kinds.label(kind, self._evidence.take(self._rows.take(members), 0))
+        return self.kinds.label(kind, mean_of_rows(self._evidence, self._rows.take(members)))
 
     def clusters(
         self, members: Array, cell: tuple[float, float, float], least: int, apart: Array | int = 0
@@ -80,25 +88,20 @@ class Matter:
         """Groups in touching cells, the largest first. Those differing in `apart` never touch."""
         if len(members) < least:
             return []
-        scaled = self.points.take(members, 0) / np.array(cell, np.float32)
+        scaled: Floats = self.points.take(members, 0) / np.array(cell, np.float32)
         scaled[:, 2] += 1024 * apart
         cell_of, cells = number_cells(cell_keys(scaled, 1.0))
         first = connected(build_levels(cells, 2)[0].neighbours).take(cell_of)
         ends = np.bincount(first).cumsum()
         return _largest(members.take(np.argsort(first)), ends, least)
 
-    def _patch(self, members: Array) -> Patch:
-        normal = _mean(self.normals.take(members, 0))
-        centre = _mean(self.points.take(members, 0))
-        return Patch(members, centre, normal / np.linalg.norm(normal), self.mean_shares(members))
+    def patch(self, members: Array) -> Patch:
+        centre, normal = mean_of_rows(self.points, members), mean_of_rows(self.normals, members)
+        return Patch(members, centre, normal / math.hypot(*normal), self.mean_shares(members))
 
 
 def members_of(patches: list[Patch]) -> Array:
     return np.concatenate([patch.members for patch in patches])
-
-
-def _mean(rows: Array) -> Array:
-    return np.einsum("ij->j", rows, dtype=np.float64) / len(rows)  # Faster than mean(axis=0).
 
 
 def _tiles(plan: Array) -> Array:

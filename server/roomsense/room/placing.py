@@ -1,16 +1,21 @@
-"""What cameras never see of furniture: its back."""
+"""Boxes corrected by what is known of furniture: cameras see only some of its sides."""
 
 import math
 
 import numpy as np
 
-from roomsense.arrays import Array
+from roomsense.arrays import Array, Floats
 from roomsense.geometry.cloud import yaw_rotation
 from roomsense.room.fitting import Block
+from roomsense.room.storey import Storey
+from roomsense.room.survey import VOXEL
 from roomsense.room.things import Box
 from roomsense.room.walls import Wall
 
+DEEPEST_CASE = 0.75
 _SQUARE = 0.17  # radians
+_FRONT, _TALLEST_ON_TOP = 0.12, 0.65
+_THINNEST_BACK, _TALLEST_BACK = 0.035, 1.4
 _SHALLOWEST_SEAT, _SEAT, _TABLE_REACH = 0.36, 0.47, 0.8
 
 
@@ -33,20 +38,53 @@ def add_seat(chair: Block, toward: Array, tables: list[Box]) -> None:
         chair.low[axis] = chair.high[axis] - _SEAT
 
 
-def reach_walls(block: Block, walls: list[Wall], gap: float, depth: float = 0) -> None:
+def reach_walls(block: Block, walls: list[Wall], gap: float, depth: float = 0) -> list[Wall]:
     """Move sides onto walls within `gap`, and onto those within `depth` of a long opposite side."""
+    reached, (x, y, _), farthest = [], block.centre.tolist(), block.size.max() + DEEPEST_CASE
     for wall in walls:
         quarters, error = divmod(wall.yaw - block.yaw + _SQUARE, np.pi / 2)
-        if error > 2 * _SQUARE:
+        along, ahead = wall.place(x, y)
+        if error > 2 * _SQUARE or not 0.03 < ahead < farthest:
             continue
-        along, ahead, _ = wall.local(block.centre) - wall.low
         # The wall's normal is along this axis of the block, forwards or backwards.
         axis, is_forwards = (int(quarters) + 1) % 2, int(quarters) % 4 in (0, 3)
         size = block.size[axis]
         between = ahead - size / 2
         is_front = size + between < depth and size < block.size[1 - axis]
-        if 0 < along < wall.size[0] and ahead > 0.03 and (between < gap or is_front):
+        if 0 < along < wall.size[0] and (between < gap or is_front):
             if is_forwards:
                 block.low[axis] -= between
             else:
                 block.high[axis] += between
+            reached.append(wall)
+    return reached
+
+
+def front_height(case: Block, points: Floats, toward: Array) -> float:
+    """The highest that a cabinet's front is still whole. Above that are the things on it."""
+    toward, local = case.local(toward), case.local(points)
+    axis = int(np.abs(toward[:2]).argmax())
+    depths = local[:, axis] - (case.high if toward[axis] > 0 else case.low)[axis]
+    front = local[np.abs(depths) < _FRONT]
+    columns, rows = ((front - local.min(axis=0))[:, [1 - axis, 2]] / VOXEL).astype(np.intp).T
+    is_filled = np.zeros((rows.max() + 1, columns.max() + 1), bool)
+    is_filled[rows, columns] = True
+    widths = is_filled.sum(axis=1)
+    top = front[rows == np.flatnonzero(widths >= 0.7 * widths.max())[-1], 2].max()
+    return float(top if 0 < case.high[2] - top < _TALLEST_ON_TOP else case.high[2])
+
+
+def back_height(storey: Storey, block: Block, wall: Wall) -> float:
+    """A chair's back or a headboard is so close to its wall that it is often called wall."""
+    top, matter = block.high[2], storey.matter
+    above = storey.within(block.grown(0.02, top, block.low[2] + _TALLEST_BACK))
+    along, ahead, heights = (wall.local(matter.points.take(above, 0)) - wall.low * (1, 1, 0)).T
+    is_back = (ahead > max(wall.skin, _THINNEST_BACK)) & (ahead < 0.15)
+    width = np.ptp(block.footprint() @ yaw_rotation(wall.yaw)[:2, 0])
+    rows = ((heights - top) / VOXEL).astype(np.intp)
+    for row in np.unique(rows[is_back]):
+        is_in_row = is_back & (rows == row)
+        is_whole = len(set(along[is_in_row] // VOXEL)) * VOXEL > 0.7 * width
+        if is_whole and heights[is_in_row].min() < top + 0.25:
+            top = heights[is_in_row].max()
+    return float(top)

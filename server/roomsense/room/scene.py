@@ -14,7 +14,7 @@ from roomsense.room.matter import Matter
 from roomsense.room.panels import find_panels
 from roomsense.room.shell import find_shell
 from roomsense.room.storey import find_storeys
-from roomsense.room.survey import Survey
+from roomsense.room.survey import VOXEL, Survey
 from roomsense.room.tables import find_tables
 from roomsense.room.things import Box, Surface
 from roomsense.schema import Strict
@@ -79,3 +79,12 @@ def find_scene(survey: Survey, earlier: Scene) -> Scene:
         owner = boxes[owners[i]].id if i in owners else None
         surfaces[i] = surface.model_copy(update={"id": ids.get(i) or next(fresh), "object": owner})
     return Scene(surfaces=tuple(surfaces), objects=tuple(boxes), next_id=next(fresh))
+
+
+def warm_up_scene() -> None:
+    """Compile every kernel that `find_scene` uses. Compiling holds the GIL for seconds."""
+    floor = np.mgrid[:12, :12, :1].reshape(3, -1).T * VOXEL
+    points = np.concatenate([floor, floor + np.array([0, 0, 0.7])]).astype(np.float32)
+    up = np.tile(np.array([0, 0, 1], np.float32), (len(points), 1))
+    evidence = 255 * np.eye(2, dtype=np.uint8).repeat(len(floor), axis=0)
+    find_scene(Survey(points, up, evidence, ("floor", "table")), Scene())

@@ -7,14 +7,15 @@ import numpy as np
 
 from roomsense.arrays import Array
 from roomsense.geometry.surface import find_floor
-from roomsense.room.fitting import Block
+from roomsense.room.fitting import Block, middle
 from roomsense.room.matter import Matter, Patch, members_of
 from roomsense.room.survey import VOXEL
 
+SQUARE = np.radians(5)
 LEAST_HEADROOM = 1.8
 _SAME_LEVEL = 0.13  # Drift puts parts of one floor this far apart; a step is higher.
 _FLOOR_SKIN, _FLOOR_DEPTH = 0.06, 0.2
-_LEAST_FLOOR, _LEAST_UPPER_FLOOR = 0.15, 1.5  # m2
+_LEAST_FLOOR, _SURE_FLOOR = 0.15, 1.5  # m2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,13 @@ class Storey:
         """NaN, which fails every comparison, where no floor was seen."""
         return height - self.floor.height if self.floor else np.nan
 
+    def askew(self, yaw: float) -> float:
+        """How far it turns from being square to the room."""
+        return (yaw - self.yaw + np.pi / 4) % (np.pi / 2) - np.pi / 4
+
     def within(self, block: Block) -> Array:
-        near = self.matter.near(block.footprint())
-        return near[block.holds(self.matter.points.take(near, 0)) & self.is_here.take(near)]
+        inside = self.matter.within(block)
+        return inside[self.is_here.take(inside)]
 
     def take_floor(self) -> None:
         if self.floor:
@@ -73,7 +78,7 @@ def levels(matter: Matter, patches: list[Patch]) -> list[Level]:
                 break
         else:
             groups.append([patch])
-    found = [Level(float(np.median(matter.heights.take(m))), m) for m in map(members_of, groups)]
+    found = [Level(middle(matter.heights.take(m)), m) for m in map(members_of, groups)]
     return sorted(found, key=lambda level: level.height)
 
 
@@ -91,8 +96,12 @@ def _floors(matter: Matter) -> list[Level]:
     for level in candidates:
         # Less beneath a floor is a reflection or a stair; less above it is a mislabelled table.
         rivals = [c.area for c in candidates if abs(c.height - level.height) < LEAST_HEADROOM]
-        if level.area < max(0.3 * max(rivals), _LEAST_UPPER_FLOOR if floors else _LEAST_FLOOR):
+        if level.area < max(0.3 * max(rivals), _SURE_FLOOR if floors else _LEAST_FLOOR):
             continue
+        if level.area < _SURE_FLOOR:  # A glimpse of a low table looks the same.
+            beneath = np.count_nonzero(matter.heights < level.height - _FLOOR_DEPTH)
+            if beneath > 0.1 * len(level.members):
+                continue
         if not floors or level.height - floors[-1].height > LEAST_HEADROOM:
             floors.append(level)
     return floors

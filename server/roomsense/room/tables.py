@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from roomsense.arrays import Array
-from roomsense.room.fitting import Block, best_yaw
+from roomsense.room.fitting import Block, best_yaw, middle
 from roomsense.room.matter import Patch
 from roomsense.room.outlines import corners, outline
 from roomsense.room.placing import reach_walls
@@ -13,35 +13,30 @@ from roomsense.room.survey import VOXEL
 from roomsense.room.things import Box, Surface
 from roomsense.room.walls import Wall
 
-_LOWEST, _HIGHEST, _OVER_SEATS = 0.25, 1.3, 0.58
-_HIGHEST_BED = 0.68
+# Heights above the floor
+_LOWEST, _OVER_SEATS, _OVER_BEDS, _HIGHEST = 0.25, 0.58, 0.68, 1.3
+_COUNTERS = (0.84, 0.98)
 _LEAST_AREA, _NARROWEST = 0.15, 0.2
-_SAME_HEIGHT, _SKIN = 0.04, 0.035
-_CLUTTER_GAP, _CLUTTER_HEIGHT, _APRON = 0.6, 0.45, 0.13
+_RIM, _APRON, _CLUTTER_GAP, _CLUTTER_HEIGHT = 0.04, 0.13, 0.6, 0.45
 _SEATS = ("chair", "sofa")
 _STANDS_ON_TABLES = ("television", "lamp", "person", "sink")
+_ABOVE = 14  # among a voxel's neighbours
 
 
 def find_tables(storey: Storey, walls: list[Wall]) -> list[tuple[Box, Surface]]:
     """Also takes their voxels, and those of the clutter on them."""
     matter, tables = storey.matter, []
-    level = [
-        patch
-        for patch in storey.patches
-        if patch.normal[2] > 0
-        and patch.area > 0.05
-        and not storey.above_floor(patch.centre[2]) < _LOWEST
-        and not storey.above_floor(patch.centre[2]) > _HIGHEST
-    ]
-    for patch in level:
+    patches = [patch for patch in storey.patches if patch.normal[2] > 0]
+    for patch in patches:
+        above = storey.above_floor(patch.centre[2])
+        if above < _LOWEST or above > _HIGHEST:
+            continue
         if patch.area < _LEAST_AREA / 2 or matter.is_free.take(patch.members).mean() < 0.5:
             continue
         if (kind := _kind(storey, patch)) is None:
             continue
-        height = float(np.median(matter.heights.take(patch.members)))
+        height = middle(matter.heights.take(patch.members))
         members = _whole_top(storey, patch, height, kind)
-        if storey.above_floor(height) < _OVER_SEATS:  # Seats may be flush with it.
-            members = members[matter.share(members, matter.kinds.among(*_SEATS)) < 0.3]
         if len(members) * VOXEL**2 < _LEAST_AREA / 2:
             continue
         points = matter.points.take(members, 0)
@@ -50,6 +45,8 @@ def find_tables(storey: Storey, walls: list[Wall]) -> list[tuple[Box, Surface]]:
         if plan.area < _LEAST_AREA:
             continue
         block = Block.around(corners(plan, height, True), yaw, 0)
+        if _is_bed(storey, block):
+            continue
         block.low[2] = storey.floor.height if storey.floor else _lowest_part(storey, block, kind)
         is_rectangle = plan.area > 0.85 * block.size[:2].prod()
         reach_walls(block, walls, 0.1)
@@ -58,65 +55,74 @@ def find_tables(storey: Storey, walls: list[Wall]) -> list[tuple[Box, Surface]]:
         _take(storey, block, plan, kind)
         top = Surface.through("top", corners(plan, height, True))
         tables.append((Box.of(block, matter, members, kind), top))
+        # What is left may be another table, a little higher or lower.
+        left = patch.members[matter.is_free.take(patch.members)]
+        if len(left) < len(patch.members):
+            patches += map(matter.patch, matter.clusters(left, (VOXEL, VOXEL, VOXEL), 100))
     return tables
 
 
 def _kind(storey: Storey, patch: Patch) -> int | None:
     """Table or counter, by its labels or else by its shape."""
     kinds, above = storey.matter.kinds, storey.above_floor(patch.centre[2])
-    table, counter = kinds["table"], kinds["counter"]
-    if patch.shares[table] + patch.shares[counter] > 0.4:
-        if "bed" in kinds and above < _HIGHEST_BED and patch.area > 1 and _has_sides(storey, patch):
-            return None
+    table, counter, storage = kinds["table"], kinds["counter"], kinds["storage"]
+    is_on_cabinets = patch.shares[[counter, storage]].sum() > max(patch.shares[table], 0.25)
+    if is_on_cabinets and patch.area > 0.5 and _COUNTERS[0] < above < _COUNTERS[1]:
+        return counter if "counter" in kinds else storage
+    if patch.shares[[table, counter]].sum() > 0.4:
         return table if patch.shares[table] >= patch.shares[counter] else counter
-    if "counter" not in kinds and patch.shares[kinds["storage"]] > 0.4 and 0.8 < above < 1.05:
-        return kinds["storage"]
     is_seat = patch.shares @ kinds.among(*_SEATS) > 0.5 and above < _OVER_SEATS
-    if is_seat or kinds.is_unknown(int(patch.shares.argmax())):
+    if is_seat or patch.area < 0.3 or kinds.is_unknown(int(patch.shares.argmax())):
         return None
-    return table if storey.floor and patch.area > 0.3 and _is_hollow(storey, patch) else None
-
-
-def _has_sides(storey: Storey, patch: Patch) -> bool:
-    block, height = _around(storey, patch), patch.centre[2]
-    band = block.grown(0.1, height - 0.3, height - 0.15)
-    sides = len(storey.within(band)) - len(
-        storey.within(band.grown(-0.2, band.low[2], band.high[2]))
-    )
-    is_closed = sides * VOXEL**2 > 0.15 * block.size[:2].sum()
-    return bool(is_closed and block.size[:2].min() > 0.85 and not _is_hollow(storey, patch))
-
-
-def _around(storey: Storey, patch: Patch) -> Block:
     points = storey.matter.points.take(patch.members, 0)
-    return Block.around(points, best_yaw(points, storey.yaw), 0.03)
+    block = Block.around(points, best_yaw(points, storey.yaw), 0.03)
+    return table if _is_hollow(storey, block) else None
 
 
-def _is_hollow(storey: Storey, patch: Patch) -> bool:
-    """Beds and cabinets have sides, and hide the floor beneath them."""
-    assert storey.floor
-    floor = storey.floor.height
-    beneath = _around(storey, patch).grown(-0.1, floor - 0.1, floor + 0.1)
-    if beneath.size.min() < 0.1:
+def _is_hollow(storey: Storey, top: Block) -> bool:
+    """Beds and cabinets hide the floor beneath them."""
+    if not storey.floor or top.size[:2].min() < 0.3:
         return False
+    beneath = top.grown(-0.1, storey.floor.height - 0.1, storey.floor.height + 0.1)
     return bool(len(storey.within(beneath)) * VOXEL**2 > 0.2 * beneath.size[:2].prod())
 
 
+def _is_bed(storey: Storey, top: Block) -> bool:
+    """Low and wide, with sides."""
+    (width, length), height = sorted(top.size[:2]), top.high[2]
+    is_low = storey.above_floor(height) < _OVER_BEDS
+    if not ("bed" in storey.matter.kinds and is_low and width > 0.85 and 1.4 < length < 2.3):
+        return False
+    beneath = storey.within(top.grown(0.1, height - 0.3, height - 0.15))
+    sides = np.count_nonzero(storey.matter.is_free.take(beneath)) * VOXEL**2 / 0.15
+    return sides > 0.8 * width and not _is_hollow(storey, top)
+
+
 def _whole_top(storey: Storey, patch: Patch, height: float, kind: int) -> Array:
-    """With its rim, and the parts that clutter cuts off."""
+    """With its rim, and the parts that clutter cuts off. Empty if it is too rough for a top."""
     matter = storey.matter
+    offsets = np.abs(matter.heights.take(patch.members) - height)
+    if (roughness := middle(offsets)) > (0.03 if patch.area > 0.5 else 0.015):
+        return patch.members[:0]
+    flush = max(4 * roughness, 0.015)  # Seats are sometimes nearly as high.
+    is_own = np.zeros(len(matter.points) + 1, bool)
+    is_own[patch.members] = offsets < flush
+
     block = Block.around(matter.points.take(patch.members, 0), storey.yaw, 0)
-    near = storey.within(block.grown(2.0, height - _SAME_HEIGHT, height + _SAME_HEIGHT))
+    near = storey.within(block.grown(2.0, height - _RIM, height + _RIM))
     near = near[matter.is_free.take(near)]
-    is_own = np.zeros(len(matter.points), bool)
-    is_own[patch.members] = True
-    is_top = (matter.normals[near, 2] > 0) | (matter.kind.take(near) == kind)
-    for part in matter.clusters(near[is_top], (0.1, 0.1, 10), 1):
+    rises, is_level = matter.heights.take(near) - height, matter.normals[near, 2] > 0
+    is_bare = matter.neighbours[near, _ABOVE] == len(matter.points)
+    is_rim = ~is_level & (is_bare | (matter.kind.take(near) == kind))
+    is_top = (rises < flush) & (is_rim | (is_level & (rises > -flush)))
+    for part in matter.clusters(near[is_top], (0.07, 0.07, 10), 12):
         is_own[part] |= is_own.take(part).any()
-    core = Block.around(matter.points[is_own], storey.yaw, 0)
-    rim = near[core.grown(0.1, height - _SKIN, height + _SKIN).holds(matter.points.take(near, 0))]
-    is_own[rim] = True
-    return np.flatnonzero(is_own)
+    others = near[~is_own.take(near)]
+    is_own[others] = is_own.take(matter.neighbours.take(others, 0)).any(axis=1)
+    members = np.flatnonzero(is_own)
+    if storey.above_floor(height) < _OVER_SEATS:
+        return members[matter.share(members, matter.kinds.among(*_SEATS)) < 0.3]
+    return members
 
 
 def _lowest_part(storey: Storey, top: Block, kind: int) -> float:
@@ -131,10 +137,8 @@ def _take(storey: Storey, block: Block, plan: shapely.Polygon, kind: int) -> Non
     near = storey.within(block.grown(0.1, block.low[2], height + _CLUTTER_HEIGHT))
     near = near[matter.is_free.take(near)]
     x, y, z = matter.points.take(near, 0).T
-    near_kinds, among = matter.kind.take(near), matter.kinds.among
-    is_seat = among(*_SEATS)[near_kinds]
-    is_over = shapely.contains_xy(plan.buffer(0.06, join_style="mitre"), x, y)
+    kinds, among = matter.kind.take(near), matter.kinds.among
     is_board = (z > height - _APRON) & (z < height + VOXEL)
-    is_clutter = (z > height) & ~among(*_STANDS_ON_TABLES)[near_kinds]
-    is_taken = is_over & (is_board | is_clutter | ((z < height) & ~is_seat))
-    matter.is_free[near[is_taken | (near_kinds == kind)]] = False
+    stays = np.where(z > height, among(*_STANDS_ON_TABLES)[kinds], among(*_SEATS)[kinds])
+    is_over = shapely.contains_xy(plan.buffer(0.06, join_style="mitre"), x, y)
+    matter.is_free[near[(is_over & (is_board | ~stays)) | (kinds == kind)]] = False

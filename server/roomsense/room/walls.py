@@ -1,21 +1,24 @@
 """Walls: one upright rectangle for each, through its doors, windows and pictures."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Array
+from roomsense.arrays import Array, Floats
 from roomsense.geometry.cloud import yaw_rotation
-from roomsense.room.fitting import Block
+from roomsense.room.fitting import Block, middle
 from roomsense.room.kinds import ON_WALLS
 from roomsense.room.matter import Patch, members_of
-from roomsense.room.storey import Storey
+from roomsense.room.storey import SQUARE, Storey
+from roomsense.room.survey import VOXEL
 
 _PARALLEL = 0.94  # a cosine
 _SAME_PLANE = 0.13
 _DOORWAY, _LONGEST_GAP = 1.3, 5.0
 _LEAST_AREA, _LEAST_SIDE = 0.4, 0.3
-OVER_FURNITURE = 2.25
+_WIDEST_CUPBOARD = 1.7
+OVER_FURNITURE, _WIDEST_FURNITURE, _FURNITURE_DEPTH = 2.25, 3.0, 0.9
 _MOST_HIDDEN = 1.3  # Furniture hides this much of a wall's foot, and cameras miss as much above.
 _CORNER_REACH = 0.8
 _THINNEST_SKIN, _THICKEST_SKIN, _BEHIND = 0.015, 0.1, 0.3
@@ -25,9 +28,16 @@ _THINNEST_SKIN, _THICKEST_SKIN, _BEHIND = 0.015, 0.1, 0.3
 class Wall(Block):
     """A block without thickness. Its own x runs along it, and its y points into the room."""
 
+    skin: float = 0  # how far noise scatters its readings
+
     @property
     def normal(self) -> Array:
         return np.array([-np.sin(self.yaw), np.cos(self.yaw), 0])
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        """How far a point lies along it from its start, and how far ahead of it."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return x * cos + y * sin - self.low.item(0), y * cos - x * sin - self.low.item(1)
 
     def corners(self) -> Array:
         (left, y, bottom), (right, _, top) = self.low, self.high
@@ -35,7 +45,7 @@ class Wall(Block):
         return np.array(local) @ yaw_rotation(-self.yaw)
 
     def slab(self, behind: float, ahead: float) -> Block:
-        return Block(self.yaw, self.low - (0, behind, 0), self.high + (0, ahead, 0))
+        return Block(self.yaw, self.low - (0, behind, 0), np.add(self.high, (0, ahead, 0)))
 
 
 def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
@@ -48,20 +58,25 @@ def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
             continue
         group, is_open[index] = [patch], False
         wall = _fitted(storey, group)
+        if wall.size[0] < 2 and abs(storey.askew(wall.yaw)) < 2 * SQUARE:  # Too short to aim with.
+            wall = _at_yaw(
+                storey.matter.points.take(patch.members, 0), wall.yaw - storey.askew(wall.yaw)
+            )
         for _ in range(4):  # Each fit is truer, so it may reach more.
             offsets = np.abs(centres @ wall.normal - wall.low[1])
             in_plane = is_open & (normals @ wall.normal > _PARALLEL) & (offsets < _SAME_PLANE)
             joined = [k for k in np.flatnonzero(in_plane) if _joins(storey, wall, upright[k])]
-            if not joined:
-                break
             is_open[joined] = False
             group += [upright[k] for k in joined]
-            wall = _fitted(storey, group)
-        if sum(p.area for p in group) >= _LEAST_AREA and wall.size[::2].min() >= _LEAST_SIDE:
-            found.append((wall, members_of(group)))
+            if joined or len(group) == 1:
+                wall = _fitted(storey, group)
+            if not joined:
+                break
+        if _is_solid(storey, wall, members := members_of(group)):
+            found.append((wall, members))
 
     seen = [wall for wall, _ in found]
-    found = [(wall, members) for wall, members in found if not _is_furniture(storey, wall, seen)]
+    found = [(wall, members) for wall, members in found if not _is_false(storey, wall, seen)]
     walls = [wall for wall, _ in found]
     for wall in walls:
         if storey.floor and storey.above_floor(wall.low[2]) < _MOST_HIDDEN:
@@ -77,11 +92,10 @@ def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
 def _take(storey: Storey, wall: Wall, members: Array) -> None:
     """All that is within the wall's own noise, and a little further if it is not furniture."""
     matter, normal, offset = storey.matter, wall.normal, wall.low[1]
-    noise = np.median(np.abs(matter.points.take(members, 0) @ normal - offset))
-    skin = np.clip(3 * noise, _THINNEST_SKIN, _THICKEST_SKIN)
+    wall.skin = min(max(3 * _noise(storey, wall, members), _THINNEST_SKIN), _THICKEST_SKIN)
     slab = wall.slab(_BEHIND, _THICKEST_SKIN)
     near = storey.within(slab.grown(0, slab.low[2] - 0.2, slab.high[2] + 0.2))
-    is_skin = matter.points.take(near, 0) @ normal - offset < skin
+    is_skin = matter.points.take(near, 0) @ normal - offset < wall.skin
     matter.is_free[near[is_skin | (matter.share(near, matter.kinds.is_furniture) < 0.25)]] = False
 
 
@@ -99,15 +113,21 @@ def _fitted(storey: Storey, patches: list[Patch]) -> Wall:
     x, y = points[:, 0] - points[:, 0].mean(), points[:, 1] - points[:, 1].mean()
     yaw = float(np.arctan2(2 * (x * y).sum(), (x * x - y * y).sum()) / 2)
     facing = np.cos(yaw) * patches[0].normal[1] - np.sin(yaw) * patches[0].normal[0]
-    block = Block.around(points, yaw if facing > 0 else yaw + np.pi, 0.002)
+    return _at_yaw(points, yaw if facing > 0 else yaw + np.pi)
+
+
+def _at_yaw(points: Floats, yaw: float) -> Wall:
+    block = Block.around(points, yaw, 0.002)
     wall = Wall(block.yaw, block.low, block.high)
-    wall.low[1] = wall.high[1] = np.median(points @ wall.normal)
+    wall.low[1] = wall.high[1] = middle(points @ wall.normal)
     return wall
 
 
 def _joins(storey: Storey, wall: Wall, patch: Patch) -> bool:
     """Across a doorway, or a longer gap unless the room is seen to go on behind that."""
-    along = wall.local(storey.matter.points.take(patch.members, 0))[:, 0]
+    along, across, _ = wall.local(storey.matter.points.take(patch.members, 0)).T
+    if patch.area < 1 and np.mean(np.abs(across - wall.low[1]) < _SAME_PLANE) < 0.8:
+        return False
     start, stop = min(wall.high[0], along.max()), max(wall.low[0], along.min())
     if stop - start > (_LONGEST_GAP if _is_wall(storey, patch) else 0.1):
         return False
@@ -118,18 +138,47 @@ def _joins(storey: Storey, wall: Wall, patch: Patch) -> bool:
     return len(storey.within(behind)) < 20 * (stop - start)
 
 
-def _is_furniture(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
-    """Whether a higher wall shows above it, close behind it or at its end."""
-    if storey.above_floor(wall.high[2]) > OVER_FURNITURE:
+def _is_solid(storey: Storey, wall: Wall, members: Array) -> bool:
+    """Glass and depth edges leave ragged sheets of readings, askew or edge-on to the camera."""
+    matter, area = storey.matter, len(members) * VOXEL**2
+    is_sunk = storey.above_floor(wall.high[2]) < _LEAST_SIDE
+    if is_sunk or area < _LEAST_AREA or wall.size[::2].min() < _LEAST_SIDE:
         return False
-    centre, width = wall.centre, wall.size[0]
+    facing = matter.mean_toward(members) @ wall.normal
+    fill = area / wall.size[::2].prod()
+    if abs(storey.askew(wall.yaw)) < SQUARE:
+        return bool(facing > 0.15 and (fill > 0.4 or area > 2))
+    is_clear = area > 1.5 or _noise(storey, wall, members) < 0.012
+    return bool(facing > 0.2 and (area > 3 or (fill > 0.6 and is_clear)))
+
+
+def _noise(storey: Storey, wall: Wall, members: Array) -> float:
+    offsets = storey.matter.points.take(members, 0) @ wall.normal - wall.low[1]
+    return middle(np.abs(offsets))
+
+
+def _is_false(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
+    """Whether it is a longer wall's double, or furniture with more of the room behind it."""
+    (x, y, _), width, top = wall.centre.tolist(), wall.size[0], wall.high[2]
+    may_be_furniture = width < _WIDEST_FURNITURE and not storey.above_floor(top) > OVER_FURNITURE
+    behind = wall.slab(_FURNITURE_DEPTH, -0.2).grown(0, top + VOXEL, top + _MOST_HIDDEN)
+    if may_be_furniture and len(storey.within(behind)) * VOXEL**2 > 0.1 * width:
+        return True
+    if width < _FURNITURE_DEPTH and storey.above_floor(top) < _MOST_HIDDEN:
+        return True
     for other in walls:
-        if other.high[2] > wall.high[2] + 0.15:
-            along, ahead, _ = other.local(centre) - other.low
-            is_parallel = np.cos(other.yaw - wall.yaw) > _PARALLEL
-            reach = 0.9 if is_parallel else width / 2 + 0.2 if width < 1 else 0
-            if 0 < along < other.size[0] and _SAME_PLANE < ahead < reach:
+        along, ahead = other.place(x, y)
+        if other is wall or abs(ahead) > _FURNITURE_DEPTH:
+            continue
+        slack = _DOORWAY if may_be_furniture and width < _WIDEST_CUPBOARD and ahead > 0.25 else 0
+        if not -slack < along < other.size[0] + slack:
+            continue
+        if np.cos(other.yaw - wall.yaw) > _PARALLEL:
+            reach = _FURNITURE_DEPTH if may_be_furniture else _SAME_PLANE
+            if -_BEHIND < ahead < reach and (slack or other.size[0] > width):
                 return True
+        elif may_be_furniture and other.high[2] > top + 0.15 and 0 < ahead < width / 2 + 0.2 < 0.7:
+            return True  # its side
     return False
 
 

@@ -1,0 +1,214 @@
+"""Surfaces and objects, against rooms whose layout is known."""
+
+import json
+
+import numpy as np
+import pytest
+import shapely
+
+from built_rooms import X, Y, Z, chair, edited, sheet, shell, solid, survey_of, table
+from roomsense.evaluation.scenes import SENSORS, Score, World, remember, walked
+from roomsense.formats.dataset import Example
+from roomsense.formats.recordings import open_recording
+from roomsense.geometry.cloud import yaw_rotation
+from roomsense.labels import NYU13, NYU40, label_sets
+from roomsense.room.scene import Scene, find_scene
+from roomsense.room.survey import Survey
+from roomsense.synthetic.phone import walk
+from roomsense.synthetic.room import generate_room
+from roomsense.synthetic.truth import true_boxes, true_planes
+from support import random_cloud
+
+SOFA = solid("sofa", (1, 0.02, 0), (3, 0.9, 0.45)) + solid("sofa", (1, 0.02, 0.45), (3, 0.3, 0.85))
+
+
+def described(survey, earlier=None):
+    scene = find_scene(survey, earlier or Scene())
+    return scene.described(np.zeros(3), "z", next(iter(label_sets(survey.classes).values())))
+
+
+def of_kind(scene, kind):
+    return [surface for surface in scene["surfaces"] if surface["kind"] == kind]
+
+
+def names(scene):
+    return sorted(box["name"] for box in scene["objects"])
+
+
+def assert_box(box, low, high):
+    half = np.divide(box["size"], 2)
+    assert abs(box["yaw"]) < 0.06
+    assert np.abs([box["center"] - half - low, box["center"] + half - high]).max() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("model", "sensor", "least"), [("true", "exact", 0.8), ("sparse", "noisy", 0.5)]
+)
+def test_generated_rooms_in_any_world(model, sensor, least):
+    planes, boxes = Score(), Score()
+    for seed in range(2000, 2004):
+        room, world = walked(seed, model, SENSORS[sensor])
+        scene, truth = room.scene(), generate_room(seed)
+        planes.add_planes(true_planes(truth), scene["surfaces"], world)
+        boxes.add_boxes(true_boxes(truth), scene["objects"], world, room.label_set)
+    for kind in ("floor", "wall", "top"):
+        assert planes.rows[kind]["within"] >= 0.85 * planes.rows[kind]["true"]
+    assert planes.total()["extra"] <= 2
+    assert boxes.total()["within"] >= least * boxes.total()["true"]
+    assert boxes.total()["extra"] <= 0.15 * boxes.total()["true"]
+
+
+@pytest.mark.parametrize("seed", [2000, 2001])
+def test_single_frames_give_floors_and_walls(seed):
+    truth, world, planes = generate_room(seed), World.draw(seed), Score()
+    for view in walk(truth, 6):
+        scene = remember([world.moved(view)], world.up, "sparse").scene()
+        planes.add_planes(true_planes(truth), scene["surfaces"], world)
+    assert planes.rows["floor"]["within"] >= 4
+    assert planes.rows["wall"]["within"] >= 6
+    assert planes.rows["floor"]["extra"] == 0
+    assert planes.rows["wall"]["extra"] <= 1  # the foot of a cupboard
+
+
+def test_the_protocols_form_with_y_up():
+    scene = find_scene(survey_of(shell() + table("desk", 1, 2), yaw=0.3), Scene())
+    origin, arkit = np.array([100.0, 7, -30]), label_sets(NYU40)["arkit"]
+    told = scene.described(origin, "y", arkit)
+    assert json.loads(json.dumps(told)) == told
+    assert Scene.model_validate_json(scene.model_dump_json()) == scene
+
+    (desk,), (top,) = told["objects"], of_kind(told, "top")
+    x, y, _ = yaw_rotation(0.3) @ (1.8, 2.45, 0)
+    assert (desk["label"], desk["name"], top["object"]) == (4, "table", desk["id"])
+    assert desk["center"] - origin == pytest.approx((x, 0.37, -y), abs=0.03)
+    assert desk["size"] == pytest.approx((1.6, 0.74, 0.9), abs=0.05)
+    assert desk["yaw"] == pytest.approx(0.3, abs=0.02)
+    assert top["area"] == pytest.approx(1.6 * 0.9, rel=0.08)
+    assert len(told["surfaces"]) == 7
+    for surface in told["surfaces"]:
+        a, b, c = np.array(surface["polygon"][:3])
+        assert np.cross(b - a, c - b) @ surface["normal"] > 0
+        assert (origin - a + np.array([x, 1.5, -y])) @ surface["normal"] > 0
+        assert np.linalg.norm(surface["normal"]) == pytest.approx(1)
+        assert ("object" in surface) == (surface is top)
+
+
+@pytest.mark.parametrize(("yaw", "noise"), [(0, 0.005), (0.5, 0.025), (np.pi / 4, 0.01)])
+def test_an_l_shaped_floor_goes_on_under_furniture(yaw, noise):
+    plan = [(0, 0), (6, 0), (6, 3), (3, 3), (3, 5), (0, 5)]
+    room = edited(shell(plan, [(0, 0, 6, 3), (0, 3, 3, 2)]), (1, -1, -1), (3, 0.9, 0.4))
+    scene = described(survey_of(room + SOFA, yaw, noise=noise))
+    (floor,), (ceiling,) = of_kind(scene, "floor"), of_kind(scene, "ceiling")
+    found = shapely.Polygon((floor["polygon"] @ yaw_rotation(yaw))[:, :2])
+    assert found.hausdorff_distance(shapely.Polygon(plan)) < 0.1
+    assert len(floor["polygon"]) <= 8
+    assert ceiling["polygon"][0][2] == pytest.approx(2.6, abs=0.02)
+    lengths = sorted(wall["area"] / 2.6 for wall in of_kind(scene, "wall"))
+    assert lengths == pytest.approx([2, 3, 3, 3, 5, 6], abs=0.05)
+    assert names(scene) == ["sofa"]
+
+
+def test_a_wall_runs_through_its_doorway_door_and_window():
+    room = edited(shell(), (0.5, -0.1, 0.05), (1.4, 0.1, 3))
+    room = edited(room, (2, -0.1, 0.01), (2.9, 0.01, 2), "door")
+    scene = described(survey_of(edited(room, (3.4, -0.1, 1), (4.6, 0.01, 2), "window")))
+    door, window = sorted(scene["objects"], key=lambda box: box["name"])
+    assert len(of_kind(scene, "wall")) == 4
+    assert_box(door, (2, 0, 0), (2.9, 0, 2))
+    assert_box(window, (3.4, 0, 1), (4.6, 0, 2))
+
+
+def test_each_storey_has_a_floor_with_its_own_furniture():
+    upstairs = [(points + 2.9 * Z, *rest) for points, *rest in shell() + SOFA]
+    scene = described(survey_of(shell() + table("floor", 1, 2) + upstairs))
+    heights = [floor["polygon"][0][2] for floor in of_kind(scene, "floor")]
+    assert heights == pytest.approx([0, 2.9], abs=0.02)
+    assert (len(of_kind(scene, "wall")), len(of_kind(scene, "ceiling"))) == (8, 2)
+    assert names(scene) == ["sofa", "table"]
+    assert_box(scene["objects"][1], (1, 0, 2.9), (3, 0.9, 3.75))
+
+
+@pytest.mark.parametrize("gap", [0.02, 0.08, 0.2])
+def test_chairs_in_a_row_stay_apart(gap):
+    starts = 1 + (0.45 + gap) * np.arange(4)
+    scene = described(survey_of(shell() + [part for x in starts for part in chair(x, 2)], 0.0))
+    middles = sorted(box["center"][0] for box in scene["objects"])
+    assert middles == pytest.approx(starts + 0.225, abs=0.07)
+
+
+def test_shape_mends_labels():
+    bed = solid("bed", (3.5, 2, 0), (4.98, 3.98, 0.6))
+    room = edited(shell(), (3.5, 2, -1), (4.95, 3.95, 0.1)) + bed + table("bed", 0.5, 2)
+    wardrobe = edited(
+        solid("wall", (0.02, 0.5, 0), (0.6, 1.5, 2)), (0, 0, 0), (1, 2, 0.6), "cabinet"
+    )
+    scene = described(survey_of(room + wardrobe + edited(SOFA, (2.2, 0, 0), (3.1, 1, 1), "bed")))
+    boxes = {box["name"]: box for box in scene["objects"]}
+    assert names(scene) == ["bed", "sofa", "storage", "table"]
+    assert (len(of_kind(scene, "wall")), len(of_kind(scene, "top"))) == (4, 1)
+    assert_box(boxes["sofa"], (1, 0, 0), (3, 0.9, 0.85))
+    assert_box(boxes["table"], (0.5, 2, 0), (2.1, 2.9, 0.74))
+    assert_box(boxes["storage"], (0, 0.5, 0), (0.6, 1.5, 2))
+
+
+def test_specks_and_leftovers_make_no_boxes():
+    room = edited(shell(), (1, 1, -1), (2, 2, 0.1), "bed")
+    room = edited(room, (1, -1, 1), (1.15, 0.1, 1.15), "door")
+    room = edited(room, (3, -1, 0.2), (4, 0.1, 1.5), "cabinet")
+    assert names(described(survey_of(room + solid("chair", (3, 3, 0), (3.5, 3.5, 0.12))))) == []
+
+
+def test_ids_last_while_things_do_and_are_never_reused():
+    def ids(scene):
+        return {thing.id for thing in scene.surfaces + scene.objects}
+
+    room = shell() + SOFA + table("table", 1, 2)
+    half = find_scene(survey_of(edited(room + chair(0.3, 3), (2, -1, -1), (9, 9, 9))), Scene())
+    whole = find_scene(survey_of(chair(0.3, 3) + room[::-1]), half)
+    assert len(half.objects) == 3 and ids(half) < ids(whole)
+    assert {b.id: b.label for b in half.objects} == {b.id: b.label for b in whole.objects}
+    gone = find_scene(survey_of(room), whole)
+    (chair_id,) = ids(whole) - ids(gone)
+    back = find_scene(survey_of(room + chair(0.3, 3)), gone)
+    assert len(ids(back)) == len(back.surfaces + back.objects)
+    assert ids(back) - ids(gone) == {whole.next_id} and chair_id < whole.next_id
+
+
+def test_other_classes_get_what_their_names_allow():
+    room = shell() + SOFA + table("table", 1, 2)
+    assert names(described(survey_of(room, classes=NYU13))) == ["sofa", "table"]
+    own = {"sofa": "Piano", "table": "Desks"}
+    classes = ("background", *own.values())
+    scene = described(survey_of(room, classes=classes, rename=lambda n: own.get(n, "background")))
+    assert names(scene) == ["Desks", "Piano"]
+    kinds = sorted(surface["kind"] for surface in scene["surfaces"])
+    assert kinds == ["ceiling", "floor", "top", "wall", "wall", "wall", "wall"]
+
+
+def test_a_table_seen_alone_has_a_top_and_no_floor():
+    scene = described(survey_of(sheet("table", (0, 0, -0.5), X, 0.6 * Y)))
+    assert [surface["kind"] for surface in scene["surfaces"]] == ["top"]
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_any_cloud_gives_a_valid_scene(seed):
+    rng = np.random.default_rng(seed)
+    points = random_cloud(seed, 6000)[: seed * 1000] * rng.uniform(0.1, 3, 3).astype(np.float32)
+    shares = rng.dirichlet(np.full(40, 0.02), len(points) if seed % 5 == 0 else 1)
+    evidence = np.broadcast_to(255 * shares, (len(points), 40)).astype(np.uint8)
+    survey = Survey(points, rng.normal(Z, 0.5, points.shape).astype(np.float32), evidence, NYU40)
+    scene = described(survey, find_scene(survey, Scene()))
+    assert scene == described(survey)
+    assert all(min(box["size"]) > 0 for box in scene["objects"])
+    assert all(surface["area"] > 0 for surface in scene["surfaces"])
+
+
+def test_an_iphones_room_has_one_floor_and_tables_at_their_height(data):
+    recording = open_recording(data / "recordings/stray-room")
+    views = [Example(frame, np.empty(0)) for _, frame in recording.frames(False)]
+    scene = remember(views, "y", "sparse").scene()
+    (floor,), tops = of_kind(scene, "floor"), of_kind(scene, "top")
+    # The two peaks in a histogram of the heights of the recording's readings
+    assert floor["polygon"][0][1] == pytest.approx(-1.65, abs=0.03)
+    assert [top["polygon"][0][1] for top in tops] == pytest.approx([-0.945] * len(tops), abs=0.04)
+    assert sum(top["area"] for top in tops) > 2
