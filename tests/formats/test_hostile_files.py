@@ -150,8 +150,10 @@ def accessors(*more, corners=6):
 
 LAYOUTS = {
     "not form a tree": {"nodes": [{"children": [1]}, {"children": [0], "mesh": 0}]},
+    "1,035 parts": {"nodes": [{"children": [i + 1]} for i in range(50)] + [{"mesh": 0}]},
     "3,000,000 faces": accessors(corners=3_000_000) | {"nodes": [{"mesh": 0}] * 3},
-    "unpacked bytes": accessors({"count": 3_000_000, "type": "MAT4"}),
+    "implies zeros": accessors({"count": 300_000, "type": "MAT4"}),
+    "unpacked bytes": accessors(*[{"count": 10**7, "type": "VEC3", "bufferView": 0}] * 2),
     "gives -900000000": accessors(*({"count": n * 10**8, "type": "VEC3"} for n in (9, -9))),
     "200,000,000 unpacked": {"bufferViews": [{"buffer": 0, "byteLength": 10**7}] * 20},
     "48,000,000 texture pixels": inline_images(png_claiming(4000), 3),
@@ -162,6 +164,12 @@ LAYOUTS = {
 @pytest.mark.parametrize("cause", LAYOUTS)
 def test_glb_layouts(tmp_path, cause):
     assert_refused(write_glb(tmp_path / "a.glb", **LAYOUTS[cause]), cause)
+
+
+def test_glb_with_a_long_chain_of_nodes(tmp_path):
+    nodes = [{"children": [i + 1]} for i in range(64)] + [{"mesh": 0}]
+    with pytest.raises(InputError, match="over 64 deep"):
+        read_scan(write_glb(tmp_path / "a.glb", nodes=nodes))
 
 
 def test_glb_with_a_last_chunk_of_gigabytes(tmp_path):

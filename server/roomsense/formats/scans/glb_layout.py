@@ -22,6 +22,8 @@ _PACKINGS = {
 _PARTS = ("nodes", "meshes", "materials", "images")
 _COMPONENTS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 _JSON_GROWTH = 25  # A list of empty maps takes this many times its text.
+_MAX_IMPLIED = 4_000_000  # An accessor without data stands for zeros.
+_MAX_DEPTH = 64  # trimesh takes minutes over a chain of 1,000 nodes.
 _TRIANGLE_STRIP = 5
 
 Layout = dict[str, Any]
@@ -51,6 +53,12 @@ def _check_nodes(layout: Layout) -> None:
     placed = [*roots, *(child for node in nodes for child in node.get("children", ()))]
     if len(set(placed)) < len(placed) or not set(placed) <= set(range(len(nodes))):
         raise InputError("its nodes do not form a tree")
+    level, steps = roots, 0
+    for depth in range(1, _MAX_DEPTH + 1):
+        check_count(steps := steps + depth * len(level), "parts")  # Each walks up to the root.
+        level = [child for index in level for child in nodes[index].get("children", ())]
+    if level:
+        raise InputError(f"its nodes nest over {_MAX_DEPTH} deep", "too_large")
 
 
 def _check_geometry(layout: Layout) -> None:
@@ -65,7 +73,9 @@ def _check_geometry(layout: Layout) -> None:
         check_count(sum(_triangles(primitive, accessors) for primitive in primitives), "faces")
         named = (accessors[i] for p in primitives for i in p["attributes"].values())
         check_count(4 * sum(map(_values, named)), "unpacked bytes")
-    # Views and accessors may overlap, yet each is copied. An accessor without data is all zeros.
+    if sum(_values(a) for a in accessors if "bufferView" not in a) > _MAX_IMPLIED:
+        raise InputError(f"it implies zeros, over the limit of {_MAX_IMPLIED:,}", "too_large")
+    # Views and accessors may overlap, yet each is copied.
     check_count(4 * sum(map(_values, accessors)), "unpacked bytes")
     views = layout.get("bufferViews", ())
     check_count(sum(_natural(view["byteLength"]) for view in views), "unpacked bytes")
