@@ -1,7 +1,7 @@
 // The viewer's end of /v1/viewer. docs/viewer.md is its reference.
 
 import { Link } from "../common/link.js";
-import { plus } from "./orbit.js";
+import { plus } from "./maths.js";
 import { Voxels } from "./voxels.js";
 
 const PATH_STEP = 0.03;

@@ -1,13 +1,13 @@
 // Each frame's time as a stack of its stages, against the budget.
 
 import { byId, cssColor, element, freshContext, swatch } from "../common/dom.js";
-import { quantile } from "./voxels.js";
+import { quantile } from "./maths.js";
 
 const FRAMES = 240;
 const COLORS = [
   [120, 130, 156], [86, 180, 233], [64, 205, 170], [132, 128, 245], [240, 178, 82], [232, 128, 184],
 ];
-const [QUIET, ALARM] = [[146, 156, 178], [255, 128, 120]];
+const [PANEL, QUIET, ALARM] = [[20, 24, 34], [146, 156, 178], [255, 128, 120]];
 const [GUTTER, HEADROOM] = [26, 8];
 
 const colorOf = (stage) => COLORS[stage % COLORS.length];
@@ -25,17 +25,17 @@ export class Latency {
     byId("latency").hidden = true;
   }
 
-  /** A `budget` of 0 is none. */
-  add(frames, budget) {
-    [this.#frames, this.#budget] = [[...this.#frames, ...frames].slice(-FRAMES), budget];
-    if (!this.#frames.length) return;
+  add(frames) {
+    this.#frames = [...this.#frames, ...frames].slice(-FRAMES);
+    this.#budget = frames.at(-1).budget_ms;
     byId("latency").hidden = false;
     const times = (stage) => this.#frames.map(({ timing }) => timing[stage]);
     const totals = times("total");
     byId("p50").textContent = `${quantile(totals, 0.5).toFixed(1)} ms`;
     byId("p95").textContent = `${quantile(totals, 0.95).toFixed(1)} ms`;
-    const late = totals.filter((total) => total > budget).length / totals.length;
-    byId("late").textContent = budget ? `${(100 * late).toFixed(1)}%` : "no budget";
+    const percent = (test) => `${Math.round((100 * this.#frames.filter(test).length) / totals.length)}%`;
+    byId("late").textContent = this.#budget ? percent((frame) => frame.over_budget) : "–";
+    byId("recalled").textContent = percent((frame) => frame.source === "memory");
     const keys = this.#stages.map((stage, index) => {
       const mean = times(stage).reduce((sum, ms) => sum + ms) / totals.length;
       const value = element("span", { className: "quiet" }, mean.toFixed(1));
@@ -82,6 +82,9 @@ export class Latency {
 
     if (!this.#budget) return;
     rule(this.#budget, cssColor(ALARM));
-    context.fillText(`budget ${this.#budget} ms`, GUTTER, yOf(this.#budget) - 8);
+    const words = [`budget ${this.#budget} ms`, width - 2, yOf(this.#budget) - 9];
+    Object.assign(context, { textAlign: "right", strokeStyle: cssColor(PANEL), lineWidth: 5, lineJoin: "round" });
+    context.strokeText(...words);
+    context.fillText(...words);
   }
 }

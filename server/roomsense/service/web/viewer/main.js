@@ -16,11 +16,14 @@ function showProblem(error) {
   Object.assign(byId("problem"), { hidden: !error, textContent: error?.message });
 }
 
-const titleOf = ({ room, session, file }) => file?.name ?? room ?? `Session ${session.slice(0, 6)}`;
+const titleOf = ({ room, session, file }) => file?.name ?? room ?? `Session ${session}`;
 const isListed = (source) => sources.some(({ id }) => id === source?.id);
 
 function listSources() {
-  const rows = sources.map((source) => {
+  // A room with one session in it would show just what that session does.
+  const isDouble = ({ id, session, room }) =>
+    !session && id !== chosen?.id && sources.filter((each) => each.session && each.room === room).length === 1;
+  const rows = sources.filter((source) => !isDouble(source)).map((source) => {
     const isLive = Boolean(source.session);
     const detail = isLive ? `live · ${source.model}` : "room";
     const button = element(
@@ -29,12 +32,12 @@ function listSources() {
       element("b", {}, titleOf(source)),
       element("small", { className: "quiet" }, detail),
     );
-    button.onclick = () => choose(source);
+    button.onclick = () => choose({ ...source, isAskedFor: true });
     return element("li", {}, button);
   });
   byId("sources").replaceChildren(...rows);
-  const hasEnded = chosen?.session && !isListed(chosen);
-  byId("title").textContent = chosen ? titleOf(chosen) + (hasEnded ? " (ended)" : "") : "";
+  const fate = !chosen?.id || isListed(chosen) ? "" : chosen.session ? " (ended)" : " (deleted)";
+  byId("title").textContent = chosen ? titleOf(chosen) + fate : "";
 }
 
 function choose(source) {
@@ -77,18 +80,18 @@ const listener = {
   listed(listed) {
     const newcomer = listed.findLast((source) => source.session && !isListed(source));
     sources = listed;
-    // A new session takes the stage, unless that shows a scan or something else that is live.
-    const isBusy = chosen?.file || (chosen?.session && isListed(chosen));
-    const next = isBusy ? undefined : (newcomer ?? (chosen ? undefined : sources[0]));
-    if (next) choose(next);
+    // A new session takes the stage, but not from a live one or from what the user asked for.
+    const isHeld = chosen?.file || (isListed(chosen) && (chosen.session || chosen.isAskedFor));
+    const next = newcomer ?? (chosen ? undefined : sources[0]);
+    if (next && !isHeld) choose(next);
     listSources();
   },
   started(model) {
     stage.show(model);
     latency.clear();
   },
-  updated({ frames, budget_ms, problem }) {
-    if (frames) latency.add(frames, budget_ms);
+  updated({ frames, problem }) {
+    if (frames) latency.add(frames);
     if (problem) showProblem({ message: problem });
     stage.refresh();
   },

@@ -1,7 +1,7 @@
 // Lines and names over the room, on a 2D canvas: objects' boxes, and each camera with its path.
 
 import { cssColor, freshContext } from "../common/dom.js";
-import { dot, plus } from "./orbit.js";
+import { along, axesOf, dot, plus } from "./maths.js";
 
 const NEAR = 0.1;
 const WHITE = [255, 255, 255];
@@ -31,7 +31,7 @@ export class Marks {
     this.#stroke([path], cssColor([13, 16, 23], 0.35), 4);
     this.#stroke([path], cssColor(WHITE, 0.9), 1.75);
     const [right, up, back, place] = [0, 1, 2, 3].map((at) => [pose[at], pose[at + 4], pose[at + 8]]);
-    const corner = ([x, y]) => plus(plus(plus(place, back, -0.3), right, 0.19 * x), up, 0.14 * y);
+    const corner = ([x, y]) => along(place, [right, up, back], [0.19 * x, 0.14 * y, -0.3]);
     const frame = [[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]].map(corner);
     const lines = [frame, ...frame.slice(1).map((point) => [place, point])];
     this.#stroke(lines, cssColor([13, 16, 23], 0.5), 4);
@@ -57,24 +57,22 @@ export class Marks {
   }
 
   #box({ center, size, yaw }, { name, color }) {
-    const [sin, cos] = [Math.sin(yaw), Math.cos(yaw)];
-    const axes = [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]];
-    const at = (signs) =>
-      axes.reduce((point, axis, index) => plus(point, axis, (signs[index] * size[index]) / 2), center);
+    const axes = axesOf(yaw);
+    const at = (signs) => along(center, axes, signs.map((sign, index) => (sign * size[index]) / 2));
     const toEye = plus(this.#camera.eye, center, -1);
     const showsFace = (sign, index) => sign * dot(toEye, axes[index]) > size[index] / 2;
     const [front, behind] = [[], []];
-    for (let along = 0; along < 3; along++) {
+    for (let free = 0; free < 3; free++) {
       for (const sides of [[-1, -1], [-1, 1], [1, -1], [1, 1]]) {
-        const edge = [-1, 1].map((end) => at(sides.toSpliced(along, 0, end)));
-        (sides.toSpliced(along, 0, 0).some(showsFace) ? front : behind).push(edge);
+        const edge = [-1, 1].map((end) => at(sides.toSpliced(free, 0, end)));
+        (sides.toSpliced(free, 0, 0).some(showsFace) ? front : behind).push(edge);
       }
     }
     const pale = color.map((value) => (value + 2 * 255) / 3);
     this.#stroke(behind, cssColor(pale, 0.18), 1);
     this.#stroke(front, cssColor(pale, 0.85), 1.2);
     const top = this.#project(at([0, 0, 1]));
-    if (top) this.#tags.push({ at: top, name, color });
+    if (top) this.#tags.push({ at: [top[0], top[1] - 12], name, color });
   }
 
   #project(point) {

@@ -1,17 +1,17 @@
 // The viewpoint: it circles the room, and keeps all of it in view until the user takes over.
 
+import { along, axesOf, dot, plus } from "./maths.js";
+
 const FOCAL = 1.9; // in heights of the canvas
-const MARGIN = 1.08;
+const MARGIN = 1.05;
 const EASE_MS = 160;
 
-export const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-export const plus = (a, b, times = 1) => a.map((value, axis) => value + times * b[axis]);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Orbit {
   #surface;
-  #azimuth = 0.55;
-  #elevation = 0.66;
+  #azimuth = 0.68;
+  #elevation = 0.62;
   #target = [0, 0, 0];
   #distance = 10;
   #isFitting = true;
@@ -58,15 +58,16 @@ export class Orbit {
   }
 
   /** Move towards the view that holds this box. Returns whether there is further to go. */
-  fit({ low, high }, now) {
+  fit({ middle, half, yaw }, now) {
     if (!this.#isFitting) return false;
     const [right, up, back] = this.#axes;
     const aspect = this.#surface.clientWidth / this.#surface.clientHeight || 1;
     // The near corner's top is cut away, so the middle of what shows lies low.
-    const target = low.map((value, axis) => value + (axis < 2 ? 0.5 : 0.36) * (high[axis] - value));
+    const target = plus(middle, [0, 0, half[2]], -0.28);
     let distance = 2;
     for (let corner = 0; corner < 8; corner++) {
-      const offset = target.map((value, axis) => ((corner >> axis) & 1 ? high : low)[axis] - value);
+      const lengths = half.map((length, axis) => ((corner >> axis) & 1 ? length : -length));
+      const offset = plus(along(middle, axesOf(yaw), lengths), target, -1);
       const off = Math.max(Math.abs(dot(offset, right)) / aspect, Math.abs(dot(offset, up)));
       distance = Math.max(distance, dot(offset, back) + 2 * FOCAL * MARGIN * off);
     }
@@ -99,8 +100,8 @@ export class Orbit {
   }
 
   #pan(dx, dy) {
-    const { axes: [right, up], distance, focal } = this.camera;
+    const { axes, distance, focal } = this.camera;
     this.#isFitting = false;
-    this.#target = plus(plus(this.#target, right, (-dx * distance) / focal), up, (dy * distance) / focal);
+    this.#target = along(this.#target, axes, [(-dx * distance) / focal, (dy * distance) / focal, 0]);
   }
 }

@@ -1,11 +1,12 @@
 // Draws voxels with WebGL 2.
 
 import { context, COVERING_TRIANGLE, program, Target, texture } from "../common/gl.js";
+import { axesOf } from "./maths.js";
 import { FINISH_FRAGMENT, HIDDEN, SHELL, SOLID, TILE_FRAGMENT, TILE_VERTEX } from "./shaders.js";
 import { NO_LABEL } from "./voxels.js";
 
 // What a cutaway removes on the near side: walls, and what is set in them or hangs on them.
-const SHELL_NAMES = /^(wall|door|window|curtain|blinds|picture|mirror|whiteboard|board|column)$/;
+export const SHELL_NAMES = /^(wall|door|window|curtain|blinds|picture|mirror|whiteboard|board|column)$/;
 const LEAST_CEILING_HEIGHT = 1.9;
 const PIXELS = 2_500_000;
 
@@ -44,21 +45,20 @@ export class Renderer {
     const { canvas } = gl;
     // Tiles have hard edges, so they are drawn finer than the screen where that is cheap.
     const area = canvas.clientWidth * canvas.clientHeight;
+    if (!area) return;
     const scale = Math.max(1, Math.min(2, Math.sqrt(PIXELS / area)));
     const viewport = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.ceil(side * scale));
-    if (!area) return;
     if (canvas.width !== viewport[0] || canvas.height !== viewport[1]) {
       [canvas.width, canvas.height] = viewport;
     }
-    const { low, high } = extent;
     const uniforms = {
       turn: camera.axes.flat(),
       eye: camera.eye,
       focal: camera.focal * scale,
       far: 1000 + 20 * camera.distance,
-      middle: low.map((value, axis) => (value + high[axis]) / 2),
-      radius: Math.hypot(high[0] - low[0], high[1] - low[1]) / 2,
-      ground: low[2],
+      middle: extent.middle,
+      halves: extent.half,
+      walls: axesOf(extent.yaw).flat(),
       top: topOf(extent, shown),
       size: voxels.size,
       viewport,
@@ -114,9 +114,11 @@ export class Renderer {
 }
 
 /** Cutting below the ceiling also removes its lamps, and those parts of it with a wrong label. */
-function topOf({ low, high, ceiling }, { cutaway, height }) {
-  const chosen = height < 1 ? low[2] + 0.1 + height * (high[2] - low[2]) : 1e9;
-  return cutaway && ceiling - low[2] > LEAST_CEILING_HEIGHT ? Math.min(chosen, ceiling - 0.15) : chosen;
+function topOf({ middle, half, ceiling }, { cutaway, height }) {
+  const ground = middle[2] - half[2];
+  const chosen = height < 1 ? ground + 0.1 + 2 * half[2] * height : 1e9;
+  const isCut = cutaway && ceiling - ground > LEAST_CEILING_HEIGHT;
+  return isCut ? Math.min(chosen, ceiling - 0.15) : chosen;
 }
 
 function paletteOf(classes, { hidden, cutaway }) {

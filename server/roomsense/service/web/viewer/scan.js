@@ -1,8 +1,9 @@
 // Has the server label a scan file, and turns the answer into voxels.
 
 import { failure, request } from "../common/server.js";
+import { quantile } from "./maths.js";
 import { readLabelledPly } from "./ply.js";
-import { NO_LABEL, quantile, Voxels } from "./voxels.js";
+import { NO_LABEL, Voxels } from "./voxels.js";
 
 const METRES = { m: 1, cm: 0.01, mm: 0.001, ft: 0.3048 };
 const MOST_POINTS = 2_000_000;
@@ -86,7 +87,7 @@ function gather(points, labels, size) {
   const firstLabels = [];
   for (let point = 0; point < labels.length; point++) {
     let key = 0;
-    for (let axis = 0; axis < 3; axis++) key = key * 2 ** 17 + Math.floor(points[3 * point + axis] / size);
+    for (let axis = 0; axis < 3; axis++) key = key * 2 ** 17 + Math.round(points[3 * point + axis] / size);
     let slot = slotOf.get(key);
     if (slot === undefined) slotOf.set(key, (slot = firstLabels.push(labels[point]) - 1));
     weights[slot]++;

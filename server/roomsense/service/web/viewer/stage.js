@@ -1,12 +1,12 @@
 // The 3D view with its tools and legend. It draws only when something has changed.
 
 import { byId, element, swatch } from "../common/dom.js";
+import { extentOf } from "./extent.js";
 import { Marks } from "./marks.js";
+import { axesOf, dot, plus } from "./maths.js";
 import { Orbit } from "./orbit.js";
-import { Renderer } from "./renderer.js";
+import { Renderer, SHELL_NAMES } from "./renderer.js";
 import { Voxels } from "./voxels.js";
-
-const EMPTY_EXTENT = { low: [-3, -3, 0], high: [3, 3, 2] };
 
 export class Stage {
   #renderer = new Renderer(byId("room"));
@@ -54,7 +54,7 @@ export class Stage {
   refresh() {
     const { voxels, objects = [] } = this.#model;
     const { count, counts } = voxels;
-    this.#extent = voxels.extent() ?? EMPTY_EXTENT;
+    this.#extent = extentOf(voxels);
     this.#rows.forEach((row, label) => {
       const percent = (100 * counts[label]) / count;
       row.hidden = !counts[label];
@@ -101,11 +101,18 @@ export class Stage {
     const shown = { hidden, cutaway: byId("cutaway").checked, height: byId("height").valueAsNumber };
     this.#renderer.draw(voxels, this.#extent, camera, shown);
     const marks = new Marks(byId("marks"), camera);
-    const visible = objects.filter(({ label }) => !hidden.has(voxels.classes[label].name));
+    const isCut = (object) => shown.cutaway && isInNearWall(object, this.#extent.middle, camera.eye);
+    const visible = objects.filter((object) => !hidden.has(object.name) && !isCut(object));
     if (byId("boxes").checked) marks.boxes(visible, voxels.classes);
     if (byId("path").checked) for (const trail of trails.values()) marks.trail(trail);
     marks.names();
   }
+}
+
+function isInNearWall({ name, center, size, yaw }, middle, eye) {
+  const normal = axesOf(yaw)[size[0] < size[1] ? 0 : 1];
+  const side = (point) => dot(plus(point, center, -1), normal);
+  return SHELL_NAMES.test(name) && side(middle) * side(eye) < 0;
 }
 
 function counted(count, noun) {

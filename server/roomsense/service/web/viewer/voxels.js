@@ -1,7 +1,7 @@
-// The voxels on show, by slot, with a normal for each. Metres, z up.
+// The voxels on show, by slot, with a normal for each. Metres, z up. As in the server's grid,
+// their middles are at multiples of their size.
 
 export const NO_LABEL = 255;
-const SAMPLE = 4000;
 const TABLE_BITS = 22;
 
 /** A grid that wraps around. Far cells may share a place, which costs a normal a neighbour. */
@@ -68,22 +68,6 @@ export class Voxels {
     return changed;
   }
 
-  /** The box that holds all but strays, and the height of the ceiling if one was seen. */
-  extent() {
-    const axes = [[], [], []];
-    const ceilings = [];
-    const step = Math.max(1, this.end / SAMPLE);
-    for (let at = 0; at < this.end; at += step) {
-      const slot = Math.floor(at);
-      const named = this.classes[this.looks[4 * slot + 3]];
-      if (named) axes.forEach((values, axis) => values.push(this.points[3 * slot + axis]));
-      if (named?.name === "ceiling") ceilings.push(this.points[3 * slot + 2]);
-    }
-    if (!axes[0].length) return null;
-    const [low, high] = [0.005, 0.995].map((share) => axes.map((values) => quantile(values, share)));
-    return { low, high, ceiling: quantile(ceilings, 0.75) };
-  }
-
   #reserve(end) {
     if (end > this.#isStale.length) {
       const slots = Math.max(end, 2 * this.#isStale.length);
@@ -97,7 +81,7 @@ export class Voxels {
   }
 
   #cell(slot, axis) {
-    return Math.floor(this.points[3 * slot + axis] / this.size);
+    return Math.round(this.points[3 * slot + axis] / this.size);
   }
 
   #findNeighbours(slot) {
@@ -112,7 +96,7 @@ export class Voxels {
           const dx = points[3 * other] - points[3 * slot];
           const dy = points[3 * other + 1] - points[3 * slot + 1];
           const dz = points[3 * other + 2] - points[3 * slot + 2];
-          if (dx * dx + dy * dy + dz * dz < 4 * this.size ** 2) this.#near[found++] = other;
+          if (dx * dx + dy * dy + dz * dz < 12 * this.size ** 2) this.#near[found++] = other;
         }
       }
     }
@@ -144,8 +128,4 @@ export class Voxels {
     this.looks[4 * slot + 1] = 128.5 + (scale && scale * y);
     this.looks[4 * slot + 2] = 128.5 + (scale && scale * z);
   }
-}
-
-export function quantile(values, share) {
-  return Float64Array.from(values).sort()[Math.round(share * (values.length - 1))];
 }
