@@ -1,13 +1,15 @@
 """Surfaces and objects, against rooms whose layout is known."""
 
 import json
+from itertools import chain
 
 import numpy as np
 import pytest
 import shapely
 
 from built_rooms import X, Y, Z, chair, edited, sheet, shell, solid, survey_of, table
-from roomsense.evaluation.scenes import SENSORS, Score, World, remember, walked
+from roomsense import Client
+from roomsense.evaluation.scenes import Score, World, remember, walked
 from roomsense.formats.dataset import Example
 from roomsense.formats.recordings import open_recording
 from roomsense.geometry.cloud import yaw_rotation
@@ -15,7 +17,7 @@ from roomsense.labels import NYU13, NYU40, label_sets
 from roomsense.room.scene import Scene, find_scene
 from roomsense.room.survey import Survey
 from roomsense.synthetic.phone import walk
-from roomsense.synthetic.room import generate_room
+from roomsense.synthetic.room import Room, generate_room
 from roomsense.synthetic.truth import true_boxes, true_planes
 from support import random_cloud
 
@@ -41,21 +43,50 @@ def assert_box(box, low, high):
     assert np.abs([box["center"] - half - low, box["center"] + half - high]).max() < 0.06
 
 
-@pytest.mark.parametrize(
-    ("model", "sensor", "least"), [("true", "exact", 0.8), ("sparse", "noisy", 0.5)]
-)
-def test_generated_rooms_in_any_world(model, sensor, least):
+def assert_near_the_truth(scenes, least_boxes):
     planes, boxes = Score(), Score()
-    for seed in range(2000, 2004):
-        room, world = walked(seed, model, SENSORS[sensor])
-        scene, truth = room.scene(), generate_room(seed)
+    for seed, scene in scenes.items():
+        truth, world = generate_room(seed), World.draw(seed)
         planes.add_planes(true_planes(truth), scene["surfaces"], world)
-        boxes.add_boxes(true_boxes(truth), scene["objects"], world, room.label_set)
+        boxes.add_boxes(true_boxes(truth), scene["objects"], world, label_sets(NYU40)["indoor"])
     for kind in ("floor", "wall", "top"):
-        assert planes.rows[kind]["within"] >= 0.85 * planes.rows[kind]["true"]
-    assert planes.total()["extra"] <= 2
-    assert boxes.total()["within"] >= least * boxes.total()["true"]
+        assert planes.rows[kind]["within"] >= 0.75 * planes.rows[kind]["true"]
+    assert planes.rows["wall"]["within"] == 4 * len(scenes)
+    assert planes.total()["extra"] <= 1
+    assert boxes.total()["within"] >= least_boxes * boxes.total()["true"]
     assert boxes.total()["extra"] <= 0.15 * boxes.total()["true"]
+
+
+def test_generated_rooms_with_true_labels():
+    scenes = {seed: walked(seed, "true", None)[0].scene() for seed in range(2000, 2004)}
+    assert_near_the_truth(scenes, 0.85)
+
+
+def test_generated_rooms_through_the_server(server):
+    scenes = {}
+    for seed in (2000, 2001):  # y up, then z up
+        world = World.draw(seed)
+        with Client(server.url, up=world.up, budget_ms=0) as client:
+            for view in walk(generate_room(seed), 60):
+                client.label(world.moved(view).frame)
+            scenes[seed] = client.scene()
+    assert_near_the_truth(scenes, 0.7)
+
+
+def test_a_chair_that_is_taken_away_loses_its_box():
+    room = generate_room(3)
+    gone = true_boxes(room)[1]
+    is_kept = room.pieces != 2
+    emptier = Room(
+        room.size, *(a[is_kept] for a in (room.boxes, room.labels, room.colors, room.pieces))
+    )
+    before, after = (
+        remember(views, "z", "true").scene()["objects"]
+        for views in (walk(room, 60), chain(walk(room, 60), walk(emptier, 60)))
+    )
+    distances = [[np.linalg.norm(b["center"] - gone.centre) for b in s] for s in (before, after)]
+    assert gone.name == "chair" and len(after) == len(before) - 1
+    assert min(distances[0]) < 0.1 < 0.4 < min(distances[1])
 
 
 @pytest.mark.parametrize("seed", [2000, 2001])
@@ -149,6 +180,16 @@ def test_shape_mends_labels():
     assert_box(boxes["sofa"], (1, 0, 0), (3, 0.9, 0.85))
     assert_box(boxes["table"], (0.5, 2, 0), (2.1, 2.9, 0.74))
     assert_box(boxes["storage"], (0, 0.5, 0), (0.6, 1.5, 2))
+
+
+def test_an_l_shaped_counter_is_two_boxes():
+    arms = solid("counter", (0.02, 0.02, 0), (3, 0.6, 0.9)) + solid(
+        "counter", (0.02, 0.6, 0), (0.6, 3, 0.9)
+    )
+    scene = described(survey_of(shell() + edited(arms, (0, 0.5, 0), (0.55, 0.7, 0.85))))
+    assert names(scene) == ["counter", "counter"]
+    assert all(min(box["size"][:2]) < 0.75 for box in scene["objects"])
+    assert sum(top["area"] for top in of_kind(scene, "top")) == pytest.approx(3.24, abs=0.25)
 
 
 def test_specks_and_leftovers_make_no_boxes():

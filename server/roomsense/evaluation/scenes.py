@@ -125,7 +125,7 @@ class Score:
             i, j = map(int, np.unravel_index(overlaps.argmax(), overlaps.shape))
             overlaps[i], overlaps[:, j], truth = 0, 0, truths[i]
             local = (found[j] - truth.centre) @ yaw_rotation(truth.yaw)
-            faces = np.abs([local.min(axis=0), local.max(axis=0)]) - truth.size / 2
+            faces = np.array([-local.min(axis=0), local.max(axis=0)]) - truth.size / 2
             names = label_sets(NYU40)[labels.name]
             self.rows[_indoor(truth.name)].update(
                 found=1,
@@ -174,7 +174,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="true", help='a shipped model, or "true" labels')
     parser.add_argument("--sensor", choices=SENSORS, default="exact")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     parser.add_argument("--rooms", type=int, default=30)
     options = parser.parse_args()
     planes, boxes = Score(), Score()

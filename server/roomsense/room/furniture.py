@@ -51,11 +51,10 @@ def find_furniture(storey: Storey, walls: list[Wall], tables: list[Box]) -> list
         kind = _kind(matter, block, members)
         if kind is None and _is_cupboard(matter, block, members, walls):
             kind = matter.kinds["storage"]
-        if kind is None or not _settle(
-            storey, walls, tables, piece := _Piece(members, block, kind)
-        ):
+        if kind is None:
             return None
-        return piece
+        piece = _Piece(members, block, kind)
+        return piece if _settle(storey, walls, tables, piece) else None
 
     clusters = matter.clusters(_candidates(storey), _CELL, _LEAST_VOXELS)
     parts = [part for cluster in clusters for part in _cut_up(storey, cluster, _MOST_CUTS)]

@@ -39,7 +39,7 @@ class Matter:
     """Its voxels are in the order of their tiles in plan. Steps take them by clearing `is_free`."""
 
     def __init__(self, survey: Survey) -> None:
-        points = np.array(survey.points, np.float32)
+        points = np.array(survey.points, np.float32, order="C")
         # A mean can round into the next voxel. Of two in one place, either will do.
         cell_of, cells = number_cells(cell_keys(points, VOXEL))
         rows = np.empty(len(cells), np.intp)
@@ -88,7 +88,8 @@ class Matter:
         """Groups in touching cells, the largest first. Those differing in `apart` never touch."""
         if len(members) < least:
             return []
-        scaled: Floats = self.points.take(members, 0) / np.array(cell, np.float32)
+        scaled = self.points.take(members, 0)
+        scaled /= cell
         scaled[:, 2] += 1024 * apart
         cell_of, cells = number_cells(cell_keys(scaled, 1.0))
         first = connected(build_levels(cells, 2)[0].neighbours).take(cell_of)

@@ -63,6 +63,8 @@ def reach_walls(block: Block, walls: list[Wall], gap: float, depth: float = 0) -
 def front_height(case: Block, points: Floats, toward: Array) -> float:
     """The highest that a cabinet's front is still whole. Above that are the things on it."""
     toward, local = case.local(toward), case.local(points)
+    if np.sum(local[:, 2] > case.high[2] - VOXEL) * VOXEL**2 > 0.5 * case.size[:2].prod():
+        return float(case.high[2])  # its own top
     axis = int(np.abs(toward[:2]).argmax())
     depths = local[:, axis] - (case.high if toward[axis] > 0 else case.low)[axis]
     front = local[np.abs(depths) < _FRONT]

@@ -69,9 +69,8 @@ def _floor_plan(
     for wall in walls:
         if wall.low[2] <= floor.height:
             # Noise scatters the floor's edge past the wall, which is better known.
-            is_over[
-                storey.within(wall.slab(0.1, -0.15).grown(0.2, floor.height - 1, wall.high[2] + 1))
-            ] = False
+            edge = wall.slab(0.1, -0.15).grown(0.2, floor.height - 1, wall.high[2] + 1)
+            is_over[storey.within(edge)] = False
             right, left = wall.corners()[:2, :2]
             feet.append(np.linspace(left, right, int(2 * wall.size[0] / VOXEL) + 2))
     points = matter.points.compress(is_over, 0)

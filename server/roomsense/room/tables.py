@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 
 from roomsense.arrays import Array
+from roomsense.room.cuts import cut
 from roomsense.room.fitting import Block, best_yaw, middle
 from roomsense.room.matter import Patch
 from roomsense.room.outlines import corners, outline
@@ -17,7 +18,7 @@ from roomsense.room.walls import Wall
 _LOWEST, _OVER_SEATS, _OVER_BEDS, _HIGHEST = 0.25, 0.58, 0.68, 1.3
 _COUNTERS = (0.84, 0.98)
 _LEAST_AREA, _NARROWEST = 0.15, 0.2
-_RIM, _APRON, _CLUTTER_GAP, _CLUTTER_HEIGHT = 0.04, 0.13, 0.6, 0.45
+_RIM, _APRON, _CLUTTER_GAP, _CLUTTER_HEIGHT = 0.04, 0.13, 1.1, 0.45
 _SEATS = ("chair", "sofa")
 _STANDS_ON_TABLES = ("television", "lamp", "person", "sink")
 _ABOVE = 14  # among a voxel's neighbours
@@ -36,12 +37,10 @@ def find_tables(storey: Storey, walls: list[Wall]) -> list[tuple[Box, Surface]]:
         if (kind := _kind(storey, patch)) is None:
             continue
         height = middle(matter.heights.take(patch.members))
-        members = _whole_top(storey, patch, height, kind)
-        if len(members) * VOXEL**2 < _LEAST_AREA / 2:
+        whole = _whole_top(storey, patch, height, kind)
+        if len(whole) * VOXEL**2 < _LEAST_AREA / 2:
             continue
-        points = matter.points.take(members, 0)
-        yaw = best_yaw(points, storey.yaw)
-        plan = outline(points, yaw, _CLUTTER_GAP, _NARROWEST)
+        members, plan, yaw = _one_arm(storey, whole)
         if plan.area < _LEAST_AREA:
             continue
         block = Block.around(corners(plan, height, True), yaw, 0)
@@ -55,10 +54,12 @@ def find_tables(storey: Storey, walls: list[Wall]) -> list[tuple[Box, Surface]]:
         _take(storey, block, plan, kind)
         top = Surface.through("top", corners(plan, height, True))
         tables.append((Box.of(block, matter, members, kind), top))
-        # What is left may be another table, a little higher or lower.
-        left = patch.members[matter.is_free.take(patch.members)]
-        if len(left) < len(patch.members):
-            patches += map(matter.patch, matter.clusters(left, (VOXEL, VOXEL, VOXEL), 100))
+        # What is left may be another arm, or another table a little higher or lower.
+        left = np.union1d(patch.members, whole)
+        is_free = matter.is_free.take(left)
+        if not is_free.all():
+            left = left[is_free & (matter.normals[left, 2] > 0)]
+            patches += map(matter.patch, matter.clusters(left, (0.07, 0.07, 0.07), 60))
     return tables
 
 
@@ -68,7 +69,10 @@ def _kind(storey: Storey, patch: Patch) -> int | None:
     table, counter, storage = kinds["table"], kinds["counter"], kinds["storage"]
     is_on_cabinets = patch.shares[[counter, storage]].sum() > max(patch.shares[table], 0.25)
     if is_on_cabinets and patch.area > 0.5 and _COUNTERS[0] < above < _COUNTERS[1]:
-        return counter if "counter" in kinds else storage
+        if "counter" not in kinds:
+            return storage
+        if patch.shares[[table, counter]].sum() > 0.03:
+            return counter
     if patch.shares[[table, counter]].sum() > 0.4:
         return table if patch.shares[table] >= patch.shares[counter] else counter
     is_seat = patch.shares @ kinds.among(*_SEATS) > 0.5 and above < _OVER_SEATS
@@ -121,8 +125,21 @@ def _whole_top(storey: Storey, patch: Patch, height: float, kind: int) -> Array:
     is_own[others] = is_own.take(matter.neighbours.take(others, 0)).any(axis=1)
     members = np.flatnonzero(is_own)
     if storey.above_floor(height) < _OVER_SEATS:
-        return members[matter.share(members, matter.kinds.among(*_SEATS)) < 0.3]
+        members = members[matter.share(members, matter.kinds.among(*_SEATS)) < 0.3]
+    if storey.above_floor(height) < _OVER_BEDS and patch.shares[kind] > 0.4:
+        members = members[matter.share(members, matter.kinds.among("bed")) < 0.8]
     return members
+
+
+def _one_arm(storey: Storey, members: Array) -> tuple[Array, shapely.Polygon, float]:
+    """With its outline and yaw. One box around an L would take in half the kitchen."""
+    points = storey.matter.points.take(members, 0)
+    yaw = best_yaw(points, storey.yaw)
+    plan = outline(points, yaw, _CLUTTER_GAP, _NARROWEST)
+    is_bent = 0.5 < plan.area < 0.55 * Block.around(points, yaw).size[:2].prod()
+    if not is_bent or (is_first := cut(storey.matter, members, yaw)) is None:
+        return members, plan, yaw
+    return _one_arm(storey, members[is_first if is_first.mean() > 0.5 else ~is_first])
 
 
 def _lowest_part(storey: Storey, top: Block, kind: int) -> float:

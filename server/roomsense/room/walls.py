@@ -59,9 +59,8 @@ def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
         group, is_open[index] = [patch], False
         wall = _fitted(storey, group)
         if wall.size[0] < 2 and abs(storey.askew(wall.yaw)) < 2 * SQUARE:  # Too short to aim with.
-            wall = _at_yaw(
-                storey.matter.points.take(patch.members, 0), wall.yaw - storey.askew(wall.yaw)
-            )
+            points = storey.matter.points.take(patch.members, 0)
+            wall = _at_yaw(points, wall.yaw - storey.askew(wall.yaw))
         for _ in range(4):  # Each fit is truer, so it may reach more.
             offsets = np.abs(centres @ wall.normal - wall.low[1])
             in_plane = is_open & (normals @ wall.normal > _PARALLEL) & (offsets < _SAME_PLANE)
