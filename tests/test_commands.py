@@ -13,7 +13,7 @@ from roomsense.client.local_server import local_server
 from roomsense.client.replay import Tape, replay
 from roomsense.client.report import summarise
 from roomsense.evaluation.accuracy import Tally
-from roomsense.evaluation.memory import peak_bytes
+from roomsense.evaluation.peak_memory import peak_bytes
 from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.scans import read_scan
 from roomsense.labelled_cloud import gather
@@ -43,7 +43,7 @@ def test_replay_accounts_for_every_frame(server, views):
     hurried = summarise(replay(tape, server.url, {}, clients=3, fps=100_000))
     assert hurried["offered"] == 18 == hurried["answered"] + hurried["skipped_by_client"]
     assert hurried["dropped_by_server"] == 0
-    assert summarise(replay(tape, server.url, {}, fps=0))["sources"] == {"sparse": 6}
+    assert summarise(replay(tape, server.url, {"fuse": False}, fps=0))["sources"] == {"sparse": 6}
 
 
 def test_gathering_takes_the_majority(views):
@@ -114,10 +114,13 @@ def test_evaluate_names_classes_that_the_model_lacks(tmp_path, capsys):
         run_cli(capsys, "evaluate", write_own_dataset(tmp_path), "--model", "sparse")
 
 
-def test_bench_times_every_task(capsys):
-    rows = json.loads(run_cli(capsys, "bench", "--count", 1, "--json"))
+def test_bench_times_every_task(capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("ROOMSENSE_CACHE", str(tmp_path))  # The vision models would take minutes.
+    small = "--most-points", 50_000, "--most-phones", 4, "--seconds", 0.5
+    rows = json.loads(run_cli(capsys, "bench", "all", "--count", 1, "--json", *small))
     tasks = {row["task"] for row in rows if row["ours_ms"] > 0}
     assert tasks >= {"sparse, round trip", "gsip, round trip", "grid", "1-NN", "hierarchy"}
+    assert tasks >= {"memory, socket", "POST /v1/segment", "read LAZ", "--help", "1 at 30 Hz"}
 
 
 def test_the_library_examples(server):

@@ -6,7 +6,7 @@ import xgboost
 
 from roomsense import Pipeline, load_model
 from roomsense.decode import decode
-from roomsense.evaluation import stock
+from roomsense.evaluation.benchmarks import stock
 from roomsense.geometry.cloud import Cloud
 from roomsense.geometry.simplify import grid_subset
 from roomsense.segmenters.base import softmax

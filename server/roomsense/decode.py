@@ -1,17 +1,17 @@
 """From a frame in the caller's coordinates to a cloud in the pipeline's."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.errors import InputError
-from roomsense.frame import MAX_IMAGE_PIXELS, TO_Z_UP, Camera, Frame
+from roomsense.frame import MAX_IMAGE_PIXELS, MAX_REACH, TO_Z_UP, Camera, Frame
 from roomsense.geometry.cloud import Cloud, yaw_rotation
 from roomsense.geometry.jit import read_only
-from roomsense.geometry.projection import move_finite, unproject
+from roomsense.geometry.projection import image_projection, move_finite, split, unproject
 from roomsense.geometry.view import View
-from roomsense.geometry.voxels import MAX_REACH
 
 MIN_CONFIDENCE = 127  # ARKit's medium
 _ASPECT_TOLERANCE = 0.02
@@ -55,10 +55,9 @@ def decode(frame: Frame) -> Readings:
     _check_reach(points, frame)
     doubtful, doubtful_indices = points[:0], indices[:0]
     if frame.confidence is not None:
-        is_trusted = frame.confidence.take(indices) >= MIN_CONFIDENCE
-        if is_trusted.any():  # Otherwise doubtful readings are the best that there is.
-            doubtful, doubtful_indices = points.compress(~is_trusted, 0), indices[~is_trusted]
-            points, indices = points.compress(is_trusted, 0), indices[is_trusted]
+        parts = split(points, indices, read_only(frame.confidence).reshape(-1), MIN_CONFIDENCE)
+        if len(parts[0]):  # Otherwise doubtful readings are the best that there is.
+            points, indices, doubtful, doubtful_indices = parts
     colors, view = _given_colors(frame, indices), _view(frame, origin, rotation)
     cloud = Cloud(points, colors, frame.camera is not None, view)
     return Readings(cloud, indices, doubtful, doubtful_indices, origin, rotation)
@@ -73,9 +72,9 @@ def _local_axes(frame: Frame) -> tuple[Array, Array]:
     if frame.camera is None:
         assert frame.points is not None
         return _anchor(frame.points), upright
-    right, _, back = (upright @ frame.camera.pose[:3, :3]).T
-    ahead = -back if np.hypot(back[0], back[1]) > 1e-3 else right
-    return frame.camera.pose[:3, 3].copy(), yaw_rotation(np.arctan2(ahead[0], ahead[1])) @ upright
+    (right_x, _, back_x), (right_y, _, back_y), _ = (upright @ frame.camera.pose[:3, :3]).tolist()
+    ahead = (-back_x, -back_y) if math.hypot(back_x, back_y) > 1e-3 else (right_x, right_y)
+    return frame.camera.pose[:3, 3].copy(), yaw_rotation(math.atan2(*ahead)) @ upright
 
 
 def _anchor(points: Array, sample: int = 31) -> Array:
@@ -90,6 +89,9 @@ def _anchor(points: Array, sample: int = 31) -> Array:
 
 
 def _check_reach(points: Floats, frame: Frame) -> None:
+    lens, is_short = frame.camera, frame.depth is not None and frame.depth.dtype == np.uint16
+    if lens and is_short and (1 + lens.width / lens.fx + lens.height / lens.fy) * 66 < MAX_REACH:
+        return  # Such depth ends at 65.5 m.
     if len(points) and not max(points.max(), -points.min()) <= MAX_REACH:
         field = "points" if frame.depth is None else "depth"
         centre = "the rest" if frame.camera is None else "the camera"
@@ -118,9 +120,13 @@ def _view(frame: Frame, origin: Array, rotation: Array) -> View | None:
 
 def _projection(camera: Camera, origin: Array, rotation: Array) -> Array:
     width, height = camera.width, camera.height
-    to_unit = np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
-    to_image = to_unit @ np.linalg.inv(camera.pose[:3, :3] @ camera.pixel_rays)
-    return to_image @ np.column_stack([rotation.T, origin - camera.pose[:3, 3]])
+    lens = (
+        camera.fx / width,
+        camera.fy / height,
+        (camera.cx + 0.5) / width,
+        (camera.cy + 0.5) / height,
+    )
+    return image_projection(*lens, camera.pose, origin, rotation)
 
 
 def _check_image_size(width: int, height: int, camera: Camera) -> None:

@@ -1,5 +1,6 @@
 """What a frame is, in the caller's coordinates. Constructing one checks it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from roomsense.errors import InputError
 TO_Z_UP: dict[str, Array] = {"y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), "z": np.eye(3)}
 
 MAX_IMAGE_PIXELS = 4096 * 4096
+MAX_REACH = 1000.0  # metres from the camera, or from the rest of the cloud
 
 _POSE_TOLERANCE = 5e-3  # Passes poses printed with three decimals.
 _MAX_TAN_HALF_VIEW = 12.0  # 85 degrees off the axis
@@ -130,19 +132,22 @@ def _check_axis(
 
 
 def _checked_pose(values: Any) -> Array:
+    """In plain floats: for 16 numbers, NumPy's calls take ten times as long."""
     pose = np.array(values, np.float64)
-    if pose.shape not in ((16,), (4, 4)) or not (np.abs(pose) < 1e9).all():
+    numbers = pose.ravel().tolist()
+    if pose.shape not in ((16,), (4, 4)) or not math.hypot(*numbers) < 1e9:
         raise InputError("camera.pose must be 16 finite numbers, row by row", "bad_pose")
-    pose = pose.reshape(4, 4)
-    if np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-4:
-        if np.abs(pose[:, 3] - (0, 0, 0, 1)).max() <= 1e-4:
+    if math.dist(numbers[12:], (0, 0, 0, 1)) > 2e-4:
+        if math.dist(numbers[3::4], (0, 0, 0, 1)) <= 2e-4:
             raise InputError(
                 "camera.pose is column by column: transpose it and send it row by row", "bad_pose"
             )
         raise InputError("camera.pose must end with the row 0, 0, 0, 1", "bad_pose")
-    rotation = pose[:3, :3]
-    if np.abs(rotation @ rotation.T - np.eye(3)).max() > _POSE_TOLERANCE:
+    a, b, c, _, d, e, f, _, g, h, i, *_ = numbers
+    lengths = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, g * g + h * h + i * i - 1
+    angles = a * d + b * e + c * f, a * g + b * h + c * i, d * g + e * h + f * i
+    if max(map(abs, lengths + angles)) > _POSE_TOLERANCE:
         raise InputError("camera.pose is not rigid: remove its scale or shear", "bad_pose")
-    if np.linalg.det(rotation) < 0:
+    if a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g) < 0:
         raise InputError("camera.pose is mirrored: make it right-handed", "bad_pose")
-    return pose
+    return pose.reshape(4, 4)

@@ -12,7 +12,8 @@ from roomsense.frame import Frame
 from roomsense.geometry.propagate import copy_labels
 from roomsense.labels import NO_LABEL, LabelSet, find_label_set
 from roomsense.result import Result
-from roomsense.room.memory import Memory, Sight
+from roomsense.room.memory import Memory
+from roomsense.room.sight import Sight
 from roomsense.room.teacher import Teacher
 from roomsense.segmenters.models import Model, load_model
 from roomsense.slimmer import Slimmer

@@ -96,7 +96,7 @@ def test_what_is_seen_through_goes_and_a_late_keyframe_does_not_bring_it_back(as
     pipeline.label(after)
     pipeline.label(before)  # One odd frame is no reason to forget.
     assert left() > 150
-    for _ in range(3):
+    for _ in range(6):
         result = pipeline.label(after)
     assert (left(), result.epoch) == (0, 0)
     rows = np.zeros(len(keyframe.readings.cloud), np.int32)

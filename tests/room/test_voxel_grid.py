@@ -24,9 +24,9 @@ def test_the_grid_is_a_bounded_map_that_drops_the_least_recently_seen(seed):
         spread, count = rng.choice([2, 4, 30]), rng.integers(1, 500 if seed % 3 else 60)
         cells = rng.integers(-12, 12, 3) + rng.integers(-spread, spread, (count, 3))
         keys = np.unique(keys_of(cells))
-        slots, is_own = find_slots(grid.blocks, keys, clock)
+        slots, is_own = grid.find(keys, clock)
         for key, slot, own, row in zip(
-            keys, slots, is_own, slots_around(grid.blocks, keys), strict=True
+            keys, slots, is_own, slots_around(grid.blocks, keys, 27), strict=True
         ):
             near = {held[key + step] for step in KEY_STEPS if key + step in held}
             assert set(row[: list(row).index(0)]) == near
@@ -37,7 +37,8 @@ def test_the_grid_is_a_bounded_map_that_drops_the_least_recently_seen(seed):
         if len(new := keys[~is_own]):
             made = grid.add(new, np.full(len(new), clock))
             old = np.array(list(held), np.int64)
-            stays = find_slots(grid.blocks._replace(seen=grid.blocks.seen.copy()), old, 0)[1]
+            unmarked = grid.blocks._replace(seen=grid.blocks.seen.copy())
+            stays = find_slots(unmarked, grid.voxels.keys, old, 0)[1]
             ages = np.array([last_seen[key & BLOCK_MASK] for key in old])
             assert ages[~stays].max(initial=0) <= ages[stays].min(initial=clock - 1)
             held = {key: held[key] for key in old[stays]} | dict(zip(new, made, strict=False))

@@ -1,63 +1,94 @@
-"""Time the pipeline and its parts beside the stock pipeline and the peers."""
+"""Time this machine: beside the peers, at several sizes, and with ever more phones."""
 
 import json
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from roomsense.cli.options import add_json, number
+from roomsense.errors import InputError
 
 if TYPE_CHECKING:
+    from roomsense.evaluation.benchmarks.rows import Row
     from roomsense.frame import Frame
+
+_TABLES = ("peers", "sizes", "scans", "files", "start", "phones")
+_SCAN_SIZES = 50_000, 1_000_000, 10_000_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    tables = f"any of {', '.join(_TABLES)}, or all (default: peers phones)"
+    parser.add_argument("tables", nargs="*", type=str.lower, metavar="TABLE", help=tables)
     parser.add_argument("--frames", type=Path, help="a recording or dataset (default: generated)")
     parser.add_argument("--rooms", type=Path, help="a dataset of whole rooms (default: generated)")
-    parser.add_argument(
-        "--count", type=number(int, 1), default=16, help="frames; rooms are a quarter"
-    )
+    parser.add_argument("--stream", type=Path, help="a recording for phones (default: generated)")
+    add = parser.add_argument
+    add("--count", type=number(int, 1), default=16, help="frames; rooms are a quarter")
+    add("--most-points", type=number(int, _SCAN_SIZES[0]), default=_SCAN_SIZES[-1], metavar="N")
+    add("--most-phones", type=number(int, 1), default=32, metavar="N")
+    add("--seconds", type=number(float, 0.1), default=20, help="of the stream that phones play")
     add_json(parser)
 
 
 def run(args: Namespace) -> None:
+    from roomsense.evaluation.benchmarks.phones import advice
+    from roomsense.evaluation.benchmarks.rows import format_rows
+    from roomsense.threads import cores
+
+    if unknown := set(args.tables) - {*_TABLES, "all"}:
+        raise InputError(f"no table {', '.join(unknown)}: give {', '.join(_TABLES)} or all")
+    described = []
+    for table in _TABLES if "all" in args.tables else args.tables or ("peers", "phones"):
+        print(f"Timing {table} on {cores()} cores; this takes a few minutes.", file=sys.stderr)
+        rows = list(_measure(table, args))
+        described += [{"table": table, **row.described()} for row in rows]
+        if not args.json:
+            print(format_rows(rows), end="\n\n", flush=True)
+            if table == "phones":
+                print(advice(rows))
+            elif any(row.peer and not row.peer_ms for row in rows):
+                print('For the absent peers: pip install ".[peers]"\n')
+    if args.json:
+        print(json.dumps(described, indent=2))
+
+
+def _measure(table: str, args: Namespace) -> "Iterable[Row]":
     import numpy as np
 
-    from roomsense.evaluation.bench import bench
+    from roomsense.client.tape import Tape
+    from roomsense.evaluation.benchmarks import files, peers, phones, scans, sizes
+    from roomsense.formats.recordings import open_recording
     from roomsense.synthetic.phone import walk
     from roomsense.synthetic.room import generate_room
     from roomsense.synthetic.scanner import scan
-    from roomsense.tables import format_table
-    from roomsense.threads import cores
 
+    scan_sizes = [size for size in _SCAN_SIZES if size <= args.most_points]
+    match table:
+        case "sizes":
+            return sizes.frame_sizes(-(-args.count // 2))
+        case "scans":
+            return scans.scan_sizes(scan_sizes)
+        case "files":
+            return files.file_formats(scan_sizes)
+        case "start":
+            return scans.starts()
+        case "phones":
+            lap = walk(generate_room(0), 20 * phones.FPS)
+            stream = ((number / phones.FPS, view.frame) for number, view in enumerate(lap))
+            frames = open_recording(args.stream).frames(True) if args.stream else stream
+            tape = Tape.encode(islice(frames, round(args.seconds * phones.FPS)))
+            name = args.stream.name if args.stream else "generated"
+            return phones.phones(name, tape, args.most_phones)
     room_count, rng = -(-args.count // 4), np.random.default_rng(0)
-    if args.frames:
-        frames = _sample(args.frames, args.count)
-    else:
-        frames = [view.frame for view in walk(generate_room(0), args.count)]
-    if args.rooms:
-        rooms = _sample(args.rooms, room_count)
-    else:
-        rooms = [scan(generate_room(seed), rng).frame for seed in range(room_count)]
-    print(f"Timing on {cores()} cores; this takes a minute or two.", file=sys.stderr)
-    rows = [
-        {**asdict(r), "ratio": r.peer_ms and r.peer_ms / r.ours_ms} for r in bench(frames, rooms)
-    ]
-    if args.json:
-        print(json.dumps(rows, indent=2))
-        return
-    lines = [("inputs", "task", "against", "ours ms", "theirs ms", "faster")]
-    for row in rows:
-        theirs = (
-            (f"{row['peer_ms']:.2f}", f"{row['ratio']:.1f}x") if row["ratio"] else ("absent", "")
-        )
-        lines.append((row["inputs"], row["task"], row["peer"], f"{row['ours_ms']:.2f}", *theirs))
-    print(format_table(lines, left=3))
-    if not all(row["ratio"] for row in rows):
-        print('\nFor the absent peers: pip install ".[peers]"')
+    views = (view.frame for view in walk(generate_room(0), args.count))
+    rooms = (scan(generate_room(seed), rng).frame for seed in range(room_count))
+    return peers.against_peers(
+        _sample(args.frames, args.count) if args.frames else list(views),
+        _sample(args.rooms, room_count) if args.rooms else list(rooms),
+    )
 
 
 def _sample(path: Path, count: int) -> "list[Frame]":

@@ -22,7 +22,7 @@ def flicker(stream: Iterable[tuple[Frame, Bytes]]) -> float:
         readings = decode(frame)
         points, labels = readings.world_points(), labels.take(readings.indices)
         if before is not None and len(points) and len(before[0]):
-            nearest = nearest_in_tree(before[0], points[::_EVERY].copy())[:, 0]  # type: ignore[arg-type]
+            nearest = nearest_in_tree(before[0], points[::_EVERY].copy())[:, 0]
             is_same = np.linalg.norm(before[0][nearest] - points[::_EVERY], axis=1) < _SAME_POINT
             changed += int(np.sum(is_same & (before[1][nearest] != labels[::_EVERY])))
             compared += int(is_same.sum())

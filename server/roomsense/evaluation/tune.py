@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from roomsense.evaluation.accuracy import Scoring
 from roomsense.evaluation.evaluate import Trial
-from roomsense.evaluation.memory import peak_bytes
+from roomsense.evaluation.peak_memory import peak_bytes
 from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.dataset import Dataset
 from roomsense.segmenters.models import Model

@@ -1,5 +1,6 @@
 """The one form that points take inside the pipeline."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,5 +42,5 @@ class Cloud:
 
 
 def yaw_rotation(angle: float) -> Array:
-    cos, sin = np.cos(angle), np.sin(angle)
+    cos, sin = math.cos(angle), math.sin(angle)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

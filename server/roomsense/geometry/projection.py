@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
+from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.geometry.jit import kernel
 
 
@@ -14,13 +14,22 @@ def unproject(depth: Array, rays: Floats) -> tuple[Floats, Indices]:
     """
     height, width = depth.shape
     points, pixels = np.empty((depth.size, 3), np.float32), np.empty(depth.size, np.int32)
-    count = np.uint64(0)
+    count, across = np.uint64(0), np.empty((width, 3), np.float32)
+    for u in range(width):
+        for axis in range(3):
+            across[u, axis] = rays[axis, 0] * np.float32(u)
+    x, y, z = rays[0, 2], rays[1, 2], rays[2, 2]
     for v in range(height):
+        dx, dy, dz = (
+            rays[0, 1] * np.float32(v),
+            rays[1, 1] * np.float32(v),
+            rays[2, 1] * np.float32(v),
+        )
         for u in range(width):
             d = np.float32(depth[v, u])
-            for axis in range(3):
-                ray = rays[axis, 0] * np.float32(u) + rays[axis, 1] * np.float32(v) + rays[axis, 2]
-                points[count, axis] = d * ray
+            points[count, 0] = d * (across[u, 0] + dx + x)
+            points[count, 1] = d * (across[u, 1] + dy + y)
+            points[count, 2] = d * (across[u, 2] + dz + z)
             pixels[count] = v * width + u
             count += np.uint64((d > 0) & (d < np.inf))
     return points[:count], pixels[:count]
@@ -59,3 +68,40 @@ def transformed(points: Floats, m: Floats) -> Floats:
         out[3 * i + 1] = e * x + f * y + g * z + h
         out[3 * i + 2] = p * x + q * y + r * z + s
     return moved
+
+
+@kernel
+def split(
+    points: Floats, indices: Indices, scores: Bytes, least: int
+) -> tuple[Floats, Indices, Floats, Indices]:
+    """The points and indices whose score is at least `least`, then the others."""
+    high = np.uint64(0)
+    for index in indices:
+        high += np.uint64(scores[np.uint32(index)] >= least)
+    sorted_points, sorted_indices = np.empty_like(points), np.empty_like(indices)
+    first, second = np.uint64(0), high
+    for i in range(len(indices)):
+        is_high = scores[np.uint32(indices[i])] >= least
+        row = first if is_high else second
+        first, second = first + np.uint64(is_high), second + np.uint64(not is_high)
+        sorted_indices[row] = indices[i]
+        for axis in range(3):
+            sorted_points[row, axis] = points[i, axis]
+    return sorted_points[:high], sorted_indices[:high], sorted_points[high:], sorted_indices[high:]
+
+
+@kernel
+def image_projection(
+    fx: float, fy: float, cx: float, cy: float, pose: Array, origin: Array, rotation: Array
+) -> Array:
+    """The 3 x 4 map from a cloud to (x, y, 1) times depth, for intrinsics in the same units."""
+    projection = np.empty((3, 4))
+    for column in range(4):
+        right = up = back = 0.0
+        for axis in range(3):
+            step = rotation[column, axis] if column < 3 else origin[axis] - pose[axis, 3]
+            right, up = right + pose[axis, 0] * step, up + pose[axis, 1] * step
+            back += pose[axis, 2] * step
+        projection[0, column], projection[1, column] = fx * right - cx * back, -fy * up - cy * back
+        projection[2, column] = -back
+    return projection

@@ -60,6 +60,22 @@ def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices
 
 
 @kernel
+def nearest_of_few(few: Floats, queries: Floats) -> Indices:
+    """By brute force among at most 1024 points, which beats building a tree. Within 0.01%."""
+    xs, ys, zs = few[:, 0].copy(), few[:, 1].copy(), few[:, 2].copy()
+    nearest = np.empty(len(queries), np.int32)
+    for i in range(len(queries)):
+        x, y, z, best = queries[i, 0], queries[i, 1], queries[i, 2], np.uint32(0xFFFFFFFF)
+        for j in range(len(xs)):
+            squared = np.float32((xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2)
+            best = min(
+                best, np.uint32(squared.view(np.uint32) & np.uint32(0xFFFFFC00) | np.uint32(j))
+            )
+        nearest[i] = best & 1023
+    return nearest
+
+
+@kernel
 def copy_labels(decided: Bytes, sources: Indices, places: Indices, into: Bytes) -> None:
     """Write the label and confidence of each place's source into the two rows of `into`.
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from roomsense.arrays import Array, Floats, Indices, Keys
+from roomsense.frame import MAX_REACH
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.voxels import MAX_REACH, MIN_CELL, cell_keys, number_cells
+from roomsense.geometry.voxels import MIN_CELL, cell_keys, number_cells
 
 
 @dataclass(frozen=True)

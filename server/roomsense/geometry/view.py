@@ -1,18 +1,16 @@
 """A camera image, and where the points of a cloud fall in it."""
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
+import simplejpeg
 
 from roomsense.arrays import Array, Bytes, Floats
 from roomsense.errors import InputError
 from roomsense.geometry.jit import kernel, read_only
 
 _COLOR_SIDE = 192  # Colours need no more pixels than this on the image's short side.
+_SCAN, _END, _MOST_SCANS = b"\xff\xda", b"\xff\xd9", 64  # A progressive JPEG has about ten.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +22,30 @@ class View:
 
     @property
     def size(self) -> tuple[int, int]:
+        """Also checks what can be checked of a JPEG without decoding it."""
         if not isinstance(self.image, bytes):
             return self.image.shape[1], self.image.shape[0]
-        with _opened(self.image) as jpeg:
-            return jpeg.size
+        try:
+            height, width, *_ = simplejpeg.decode_jpeg_header(self.image, strict=False)
+        except (ValueError, KeyError) as error:
+            raise _unreadable("its header is damaged, or it is another format") from error
+        if _END not in self.image[-2:] and self.image.rfind(_END) < self.image.rfind(_SCAN):
+            raise _unreadable("it is cut short")
+        return width, height
 
     def pixels(self, least_side: int) -> Bytes:
         """The image; a JPEG is decoded no finer than `least_side` needs, which is much faster."""
         if not isinstance(self.image, bytes):
             return self.image
-        with _opened(self.image) as jpeg:
-            jpeg.draft("RGB", (least_side, least_side))
-            return np.asarray(jpeg if jpeg.mode == "RGB" else jpeg.convert("RGB"))
+        if self.image.count(_SCAN) > _MOST_SCANS:  # Each takes a pass over the whole image.
+            raise _unreadable(f"it has over {_MOST_SCANS} scans")
+        width, height = self.size
+        shrink = next(n for n in (8, 4, 2, 1) if n == 1 or min(width, height) >= n * least_side)
+        smallest = {"min_width": -(-width // shrink), "min_height": -(-height // shrink)}
+        try:
+            return simplejpeg.decode_jpeg(self.image, strict=False, **smallest)
+        except ValueError as error:
+            raise _unreadable(str(error)) from error
 
     def colors(self, points: Floats) -> Bytes:
         """Red, green, blue and "known" (255, or 0 outside the image) for each point."""
@@ -46,13 +56,8 @@ class View:
         return _project(points, self.projection.astype(np.float32))
 
 
-@contextmanager
-def _opened(data: bytes) -> Iterator[JpegImageFile]:
-    try:
-        with JpegImageFile(io.BytesIO(data)) as jpeg:
-            yield jpeg
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"image is not a readable JPEG: {error}", "bad_image") from error
+def _unreadable(cause: str) -> InputError:
+    return InputError(f"image is not a readable JPEG: {cause}", "bad_image")
 
 
 @kernel

@@ -13,8 +13,7 @@ from roomsense.arrays import Floats, Indices, Keys
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.threads import in_parallel
 
-MIN_CELL = 0.001
-MAX_REACH = 1000.0  # Metres from the origin; with MIN_CELL this fits 21 bits.
+MIN_CELL = 0.001  # With it, a frame's MAX_REACH fits 21 bits.
 CELLS_A_THREAD = 8000
 
 BITS = 21

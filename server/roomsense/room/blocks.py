@@ -17,7 +17,7 @@ from roomsense.geometry.voxels import BITS, GOLDEN, KEY_STEPS, OFFSETS
 
 SIDE = 4
 BLOCK_MASK = ~((SIDE - 1) * (1 + (1 << BITS) + (1 << 2 * BITS)))
-_AROUND = KEY_STEPS[np.argsort(np.abs(OFFSETS).sum(axis=1), kind="stable")][1:]  # nearest first
+_STEPS = KEY_STEPS[np.argsort(np.abs(OFFSETS).sum(axis=1), kind="stable")]  # nearest first
 _CORNER_STEPS = KEY_STEPS[OFFSETS.all(axis=1)]
 
 
@@ -91,24 +91,52 @@ def hash_blocks(block_keys: Keys, count: int, size: int) -> Array:
     return table
 
 
+@inlined
+def _axes(bits: int) -> np.uint64:
+    """Which of a key's three coordinates have their lowest block bit set."""
+    return np.uint64((bits >> 2 * BITS & SIDE) | (bits >> BITS & SIDE) >> 1 | (bits & SIDE) >> 2)
+
+
 @kernel
-def find_slots(blocks: Blocks, keys: Keys, clock: int) -> tuple[Array, Array]:
-    """Each key's slot or else an adjacent one, and whether it is its own. Blocks count as seen."""
+def slots_around(blocks: Blocks, keys: Keys, most: int) -> Array:
+    """For each key, up to `most` filled slots of its 27 places, nearest first, and then a 0."""
+    table, block_keys, _, places = blocks
+    around, holders = np.empty((len(keys), most + 1), np.uint32), np.empty(8, np.uint32)
+    for i, key in enumerate(keys):
+        # The places lie in the blocks that hold the eight corners, which are mostly the same.
+        low, count, present = key + _CORNER_STEPS[0], np.uint64(0), np.uint32(0)
+        crossed = _axes(low ^ key + _CORNER_STEPS[7])
+        for corner in range(8):
+            if corner & crossed == corner:
+                holders[corner] = table[_probe(table, block_keys, key + _CORNER_STEPS[corner])]
+                present |= holders[corner]
+        for step in _STEPS[: 27 * (present != 0)]:
+            around[i, count] = places[holders[_axes(low ^ key + step)], _place(key + step)]
+            count += np.uint64(around[i, count] != 0)
+            if count == most:
+                break
+        around[i, count] = 0
+    return around
+
+
+@kernel
+def _own_slots(blocks: Blocks, keys: Keys, clock: int) -> Array:
     table, block_keys, seen, places = blocks
-    slots, is_own = np.empty(len(keys), np.uint32), np.empty(len(keys), np.bool_)
+    slots = np.empty(len(keys), np.uint32)
     for i, key in enumerate(keys):
         block = table[_probe(table, block_keys, key)]
         slots[i], seen[block] = places[block, _place(key)], clock
-        is_own[i] = slots[i] != 0
-        if not is_own[i]:
-            for step in _AROUND:
-                near = block
-                if (key + step ^ key) & BLOCK_MASK:
-                    near = table[_probe(table, block_keys, key + step)]
-                slots[i] = places[near, _place(key + step)]
-                if slots[i]:
-                    seen[near] = clock
-                    break
+    return slots
+
+
+@kernel
+def find_slots(blocks: Blocks, slot_keys: Keys, keys: Keys, clock: int) -> tuple[Array, Array]:
+    """Each key's slot or else an adjacent one, and whether it is its own. Blocks count as seen."""
+    slots = _own_slots(blocks, keys, clock)
+    is_own = slots != 0
+    missing = np.flatnonzero(~is_own)
+    slots[missing] = adjacent = slots_around(blocks, keys[missing], 1)[:, 0]
+    _own_slots(blocks, slot_keys[adjacent], clock)
     return slots, is_own
 
 
@@ -141,30 +169,3 @@ def last_seen(blocks: Blocks, keys: Keys) -> Keys:
     for i, key in enumerate(keys):
         clocks[i] = seen[table[_probe(table, block_keys, key)]]
     return clocks
-
-
-@kernel
-def slots_around(blocks: Blocks, keys: Keys) -> Array:
-    """For each key, the filled slots among its 27 places, followed by a 0."""
-    table, block_keys, _, places = blocks
-    around = np.empty((len(keys), 28), np.uint32)
-    holders = np.empty(8, np.uint32)
-    for i, key in enumerate(keys):
-        # The places lie in the blocks that hold the eight corners, which are mostly the same.
-        low, high, count = key + KEY_STEPS[0], key + KEY_STEPS[26], np.uint64(0)
-        crossed = _axes(low ^ high)
-        for corner in range(8):
-            if corner & crossed == corner:
-                holders[corner] = table[_probe(table, block_keys, key + _CORNER_STEPS[corner])]
-        for step in KEY_STEPS:
-            slot = places[holders[_axes(low ^ key + step)], _place(key + step)]
-            around[i, count] = slot
-            count += np.uint64(slot != 0)
-        around[i, count] = 0
-    return around
-
-
-@inlined
-def _axes(bits: int) -> np.uint64:
-    """Which of a key's three coordinates have their lowest block bit set."""
-    return np.uint64((bits >> 2 * BITS & SIDE) | (bits >> BITS & SIDE) >> 1 | (bits & SIDE) >> 2)

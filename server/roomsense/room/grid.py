@@ -9,6 +9,7 @@ from roomsense.room.blocks import (
     count_new_blocks,
     empty_blocks,
     empty_voxels,
+    find_slots,
     hash_blocks,
     link,
 )
@@ -30,6 +31,9 @@ class VoxelGrid:
 
     def __len__(self) -> int:
         return self.end - 1 - len(self._free)
+
+    def find(self, keys: Keys, clock: int) -> tuple[Array, Array]:
+        return find_slots(self.blocks, self.voxels.keys, keys, clock)
 
     def add(self, keys: Keys, clocks: Keys) -> Indices:
         """Slots for distinct new keys: for all of them, or for the first ones that fit."""

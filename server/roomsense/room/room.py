@@ -13,7 +13,7 @@ from roomsense.frame import TO_Z_UP
 from roomsense.geometry.projection import transformed
 from roomsense.geometry.simplify import Grid, grid_subset
 from roomsense.labels import NO_LABEL, LabelSet, label_sets
-from roomsense.room.blocks import find_slots, last_seen, lazy_zeros, slots_around
+from roomsense.room.blocks import last_seen, lazy_zeros, slots_around
 from roomsense.room.evidence import SATURATION, add_evidence, add_readings, spread, start_voxels
 from roomsense.room.grid import VoxelGrid
 from roomsense.room.scene import Scene, find_scene
@@ -30,9 +30,16 @@ class Recall:
 
     points: Floats
     grid: Grid
-    decided: Bytes  # label and confidence; NO_LABEL where neither it nor a neighbour is known
-    weights: Floats
+    decided: Bytes  # label and confidence
+    weights: Floats  # 0 where neither the voxel nor an adjacent one is known
     is_own: Array
+
+    @property
+    def unknown_share(self) -> float:
+        """Of the points."""
+        if self.weights.all():
+            return 0
+        return np.count_nonzero((self.weights == 0).take(self.grid.cell_of)) / len(self.points)
 
 
 class Changes(NamedTuple):
@@ -100,7 +107,7 @@ class Room:
     def recall_again(self, points: Floats, grid: Grid, label_set: LabelSet) -> Recall:
         with self._lock:
             self.clock += 1
-            slots, is_own = find_slots(self._grid.blocks, grid.cells, self.clock)
+            slots, is_own = self._grid.find(grid.cells, self.clock)
             decided = self._decisions(label_set).take(slots, axis=0)
             return Recall(points, grid, decided, self._grid.voxels.weights.take(slots), is_own)
 
@@ -116,7 +123,7 @@ class Room:
         points = seen.points.take(kept, axis=0)
         with self._lock:
             self.version = self.clock = self.clock + 1
-            slots, is_own = find_slots(grid.blocks, keys, self.clock)
+            slots, is_own = grid.find(keys, self.clock)
             made = np.empty(0, np.int32)
             if is_current and not is_own.all():
                 (new,) = np.nonzero(~is_own)
@@ -125,7 +132,7 @@ class Room:
                 start_voxels(grid.voxels, made, slots[new], points[new], self.clock)
                 slots[new], is_own[new] = made, True
             add_readings(grid.voxels, slots[is_own], points[is_own], eye)
-            around, most = slots_around(grid.blocks, keys), float(SATURATION * strength)
+            around, most = slots_around(grid.blocks, keys, 27), float(SATURATION * strength)
             touched, sums, totals = spread(
                 grid.voxels, around, points, probabilities, rows.take(kept), most, self._marks
             )

@@ -10,7 +10,7 @@ from roomsense.errors import InputError
 from roomsense.frame import Camera
 from roomsense.keyframes import has_moved
 from roomsense.room.evidence import SATURATION
-from roomsense.room.memory import Sight
+from roomsense.room.sight import Sight
 from roomsense.segmenters.base import Segmenter
 from roomsense.slimmer import Slimmer
 from roomsense.threads import in_background, when_idle

@@ -1,6 +1,7 @@
 """Notice a jump in the pose, which would smear the room."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,10 @@ class Glimpse:
 
     camera: Camera
     readings: Readings
-    depth: DepthMap
+
+    @cached_property
+    def depth(self) -> DepthMap:
+        return DepthMap.of(self.readings, self.camera)
 
     @property
     def to_world(self) -> Array:

@@ -21,7 +21,9 @@ class Metrics:
         self._frames = Counter("frames", "Labelled frames", ["source"], **ours)
         self._misses = Counter("budget_misses", "Frames labelled over their budget", **ours)
         self._drops = Counter("dropped_frames", "Frames answered with `dropped`", **ours)
-        self._errors = Counter("errors", "Refused messages, and closes with a cause", ["code"], **ours)
+        self._errors = Counter(
+            "errors", "Refused messages, and closes with a cause", ["code"], **ours
+        )
         Gauge("sessions", "Connected clients", **ours).set_function(lambda: len(sessions.live))
         Gauge("rooms", "Named rooms in memory", **ours).set_function(lambda: len(rooms.in_memory))
         Gauge("voxels", "Voxels in all rooms in memory", **ours).set_function(

@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from roomsense.arrays import Array
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.formats.images import encode_jpeg
-from roomsense.frame import MAX_IMAGE_PIXELS, Camera, Frame
-from roomsense.geometry.voxels import MAX_REACH
+from roomsense.frame import MAX_IMAGE_PIXELS, MAX_REACH, Camera, Frame
 from roomsense.schema import describe
 
 VERSION = 1

@@ -1,11 +1,10 @@
 """Ours beside the baseline and the peers, on the same inputs in the same run."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ import numpy as np
 from roomsense.client.connection import Client
 from roomsense.client.local_server import local_server
 from roomsense.decode import decode
-from roomsense.evaluation import stock
+from roomsense.evaluation.benchmarks import stock
+from roomsense.evaluation.benchmarks.rows import Calls, Row, medians, optional
 from roomsense.frame import Frame
 from roomsense.geometry.cloud import Cloud
 from roomsense.geometry.hierarchy import MAX_VARIATION, hierarchy_subset
@@ -30,21 +30,10 @@ from roomsense.service.protocol import frame_template
 from roomsense.threads import frame_threads
 
 _CELL, _CLUSTER_SIZE = 0.04, 10
-_ROUNDS = 3
-
-Calls = Sequence[Callable[[], object]]
+_MOST_SESSIONS, _REPEATS = 24, 6
 
 
-@dataclass(frozen=True)
-class Row:
-    inputs: str
-    task: str
-    ours_ms: float
-    peer: str
-    peer_ms: float | None  # None where the peer is not installed
-
-
-def bench(frames: Sequence[Frame], rooms: Sequence[Frame]) -> Iterator[Row]:
+def against_peers(frames: Sequence[Frame], rooms: Sequence[Frame]) -> Iterator[Row]:
     yield from _end_to_end("frames", frames, through_socket=True)
     yield from _end_to_end("rooms", rooms, through_socket=False)
     yield _network([decode(frame).cloud for frame in frames])
@@ -52,60 +41,53 @@ def bench(frames: Sequence[Frame], rooms: Sequence[Frame]) -> Iterator[Row]:
         yield from _geometry(name, [decode(frame).cloud.points for frame in inputs])
 
 
-def _medians(contestants: Mapping[str, Calls]) -> dict[str, float]:
-    """Median milliseconds a call. Contestants take turns, to share the machine's load."""
-    times: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(_ROUNDS):
-        for name, calls in contestants.items():
-            time.sleep(0.1)  # Lets the last contestant's spinning threads go to sleep.
-            calls[0]()
-            for call in calls:
-                started = time.perf_counter()
-                call()
-                times[name].append(1000 * (time.perf_counter() - started))
-    return {name: float(np.median(each)) for name, each in times.items()}
+def stock_calls(frames: Sequence[Frame]) -> tuple[str, Calls]:
+    """The baseline's name, and its calls. It is spared decoding and the socket."""
+    paper, has_open3d = load_model("gsip-paper").without_image, optional("open3d") is not None
+    assert isinstance(paper, GsipSegmenter)
+    baseline = stock.StockPipeline(paper, stock.open3d_thin if has_open3d else stock.numpy_thin)
+    calls = [partial(baseline.label, decode(frame).cloud.colored()) for frame in frames]
+    return "stock pipeline" + ("" if has_open3d else " (NumPy grid)"), calls
 
 
-def _optional(module: str) -> Any:
-    try:
-        return import_module(module)
-    except (ImportError, OSError):
-        return None
+def round_trips(stack: ExitStack, url: str, frames: Sequence[Frame], model: str) -> Calls:
+    """With the model "memory", each frame has a session of its own, which has seen it before."""
+    templates, connect = map(frame_template, frames), partial(Client, url, up=frames[0].up)
+    if model != "memory":
+        client = stack.enter_context(connect(model=model, budget_ms=0, fuse=False))
+        return [partial(_round_trip, client, template) for template in templates]
+    calls = []
+    for template in islice(templates, _MOST_SESSIONS):
+        call = partial(_round_trip, stack.enter_context(connect(model="sparse")), template)
+        if "memory" in (call(), call()):
+            calls += [call] * _REPEATS
+    return calls
+
+
+def _round_trip(client: Client, template: bytes) -> str:
+    client.send(template)
+    return client.result(client.receive() or {}, (-1,)).source
 
 
 def _end_to_end(name: str, frames: Sequence[Frame], through_socket: bool) -> Iterator[Row]:
-    paper, has_open3d = load_model("gsip-paper"), _optional("open3d") is not None
-    assert isinstance(paper.without_image, GsipSegmenter)
-    baseline = stock.StockPipeline(
-        paper.without_image, stock.open3d_thin if has_open3d else stock.numpy_thin
-    )
-    # The baseline is spared decoding and the socket. A cloud without colours gets black ones.
-    clouds = [decode(frame).cloud.colored() for frame in frames]
-    contestants: dict[str, Calls] = {"stock": [partial(baseline.label, cloud) for cloud in clouds]}
-    models = ["sparse", "gsip", *["gsip-paper"] * all(cloud.colors is not None for cloud in clouds)]
+    peer, calls = stock_calls(frames)
+    contestants: dict[str, Calls] = {peer: calls}
+    has_colors = all(frame.colors is not None or frame.image is not None for frame in frames)
+    models = ["sparse", "gsip", *["gsip-paper"] * has_colors]
     with ExitStack() as stack:
         if through_socket:
             url = stack.enter_context(local_server("--model", "sparse")).url
             has_vision = is_cached() and all(frame.image is not None for frame in frames)
-            templates = [frame_template(frame) for frame in frames]
-            for model in models + ["vision-small", "vision"] * has_vision:
-                client = stack.enter_context(Client(url, model=model, budget_ms=0, up=frames[0].up))
-                contestants[f"{model}, round trip"] = [
-                    partial(_round_trip, client, t) for t in templates
-                ]
+            memory = ["memory"] * all(frame.camera is not None for frame in frames)
+            for model in memory + models + ["vision-small", "vision"] * has_vision:
+                contestants[f"{model}, round trip"] = round_trips(stack, url, frames, model)
         else:
             for model in models:
-                contestants[f"{model}, library"] = [
-                    partial(Pipeline(model).label, f) for f in frames
-                ]
-        medians = _medians(contestants)
-    peer, peer_ms = "stock pipeline" + ("" if has_open3d else " (NumPy grid)"), medians.pop("stock")
-    return (Row(name, task, ms, peer, peer_ms) for task, ms in medians.items())
-
-
-def _round_trip(client: Client, template: bytes) -> None:
-    client.send(template)
-    client.result(client.receive() or {}, (-1,))
+                label = Pipeline(model).label
+                contestants[f"{model}, library"] = [partial(label, frame) for frame in frames]
+        times = medians(contestants)
+    peer_ms = times.pop(peer)
+    return (Row(name, task, ms, peer, peer_ms) for task, ms in times.items())
 
 
 def _network(clouds: Sequence[Cloud]) -> Row:
@@ -118,13 +100,13 @@ def _network(clouds: Sequence[Cloud]) -> Row:
         sparse.graph.run("probabilities", {"features": features, **index_tables(levels)})
 
     contestants: dict[str, Calls] = {"ours": [partial(ours, v.points, v.features) for v in inputs]}
-    if peers := _optional("roomsense.training.spconv_peer"):
+    if peers := optional("roomsense.training.spconv_peer"):
         peer = peers.SpconvPeer.load(model_folder("sparse"), frame_threads())
         contestants["peer"] = [
             partial(peer, v.features, peer.coordinates(v.points, sparse.cell)) for v in inputs
         ]
-    medians = _medians(contestants)
-    return Row("frames", "index tables and network", medians["ours"], "spconv", medians.get("peer"))
+    times = medians(contestants)
+    return Row("frames", "index tables and network", times["ours"], "spconv", times.get("peer"))
 
 
 def _geometry(name: str, clouds: Sequence[Any]) -> Iterator[Row]:
@@ -138,16 +120,16 @@ def _geometry(name: str, clouds: Sequence[Any]) -> Iterator[Row]:
             partial(stock.nearest, p[g.kept], p, 1) for p, g in zip(clouds, grids, strict=True)
         ],
     }
-    if open3d := _optional("open3d"):
+    if open3d := optional("open3d"):
         vectors = [open3d.utility.Vector3dVector(points.astype(np.float64)) for points in clouds]
         contestants["Open3D"] = [
             partial(open3d.geometry.PointCloud(each).voxel_down_sample, _CELL) for each in vectors
         ]
-    medians = _medians(contestants)
-    if _optional("CGAL.CGAL_Point_set_processing_3"):
-        medians["CGAL"] = float(np.median([_cgal_ms(points) for points in clouds]))
+    times = medians(contestants)
+    if optional("CGAL.CGAL_Point_set_processing_3"):
+        times["CGAL"] = float(np.median([_cgal_ms(points) for points in clouds]))
     for task, peer in ("grid", "Open3D"), ("1-NN", "pykdtree"), ("hierarchy", "CGAL"):
-        yield Row(name, task, medians[task], peer, medians.get(peer))
+        yield Row(name, task, times[task], peer, times.get(peer))
 
 
 def _cgal_ms(points: Any) -> float:

@@ -1,0 +1,71 @@
+"""How many phones this machine carries at 30 Hz, and what its memory does for their labels."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from roomsense.client.local_server import local_server
+from roomsense.client.replay import Playback, replay
+from roomsense.client.report import summarise
+from roomsense.client.tape import Tape
+from roomsense.evaluation.benchmarks.rows import Row
+from roomsense.evaluation.peak_memory import resident_bytes
+from roomsense.evaluation.steadiness import agreement, flicker
+from roomsense.segmenters.vision.encoder import is_cached
+
+FPS, _BUDGET_MS, _MOST_LOST = 30, 33, 0.01
+_CROWDS = 1, 4, 8, 12, 16, 24, 32
+
+
+def phones(name: str, tape: Tape, most: int) -> Iterator[Row]:
+    """Ever more clients play the whole tape, each from its own place and in its own room."""
+    with local_server("--model", "auto" if is_cached() else "sparse") as server:
+        for count in (count for count in _CROWDS if count <= most):
+            plays = replay(tape, server.url, {}, count, FPS, keep_labels="all")
+            report = summarise(plays)
+            lost = 1 - report["answered"] / report["offered"]
+            holds = report["round_trip_ms"]["p99"] <= _BUDGET_MS and lost < _MOST_LOST
+            details = {
+                "p99 ms": round(report["round_trip_ms"]["p99"], 1),
+                "lost": f"{lost:.1%}",
+                "from memory": f"{report['memory_share']:.0%}",
+                "keyframes/s": _span(report["keyframes_per_second"], "{:.1f}"),
+                "holds": "yes" if holds else "no",
+            }
+            if count == 1:
+                alone, peak_mb = plays[0], resident_bytes("VmHWM", server.pid) / 1e6
+                unfused = replay(tape, server.url, {"fuse": False}, 1, FPS, keep_labels="all")[0]
+                details["flicker"] = f"{_flicker(tape, alone):.2%}"
+                details["unfused"] = f"{_flicker(tape, unfused):.2%}"
+            else:
+                shares = [agreement(play.history, alone.labels) for play in plays]
+                details["agree"] = f"{np.mean(shares):.1%} ({_span(shares, '{:.1%}')})"
+                peak_mb = resident_bytes("VmHWM", server.pid) / 1e6
+            p50 = report["round_trip_ms"]["p50"]
+            yield Row(name, f"{count} at {FPS} Hz", p50, peak_mb=peak_mb or None, details=details)
+            if not holds:
+                break
+
+
+def advice(rows: Sequence[Row]) -> str:
+    held = [row for row in rows if row.details["holds"] == "yes"]
+    if not held:
+        return f"This machine does not keep one phone within {_BUDGET_MS} ms at {FPS} Hz."
+    count, is_more = held[-1].task.split()[0], len(held) == len(rows)
+    model = (
+        "Keep the default model, auto"
+        if is_cached()
+        else "For auto's accuracy, run `roomsense pull`"
+    )
+    return (
+        f"This machine carries {'at least ' * is_more}{count} such phones at {FPS} Hz, "
+        f"each with {held[-1].details['keyframes/s']} vision keyframes a second. {model}."
+    )
+
+
+def _flicker(tape: Tape, play: Playback) -> float:
+    return flicker((tape.frame(i), np.frombuffer(labels, np.uint8)) for i, labels in play.history)
+
+
+def _span(values: Sequence[float], form: str) -> str:
+    return " to ".join(dict.fromkeys(form.format(each) for each in (min(values), max(values))))
