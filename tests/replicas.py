@@ -70,11 +70,13 @@ class Site(ExitStack):
             "ROOMSENSE_CERT": str(trusted),
             "ROOMSENSE_KEY": str(self.certificate.key),
         }
+        if os.geteuid() == 0:
+            environment["RUN_AS"] = "haproxy"
         with log.open("w") as output:
             command = [HAPROXY, "-db", "-f", CONFIG]
             process = subprocess.Popen(command, env=environment, stdout=output)
         try:
-            wait_until(lambda: is_listening(process))
+            wait_until(lambda: is_listening(process, port))
             yield
         finally:
             process.terminate()
@@ -90,6 +92,7 @@ class Site(ExitStack):
         return Client(link, room=room, space="here", up="z", budget_ms=0)
 
 
-def is_listening(process):
+def is_listening(process, port):
     assert process.poll() is None, "HAProxy has stopped"
-    return any(c.status == "LISTEN" for c in psutil.Process(process.pid).net_connections())
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
