@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from chromium import Wire
 
+from roomsense.client.local_server import local_server
 from viewing import site
 
 FOLDER = Path(__file__).parents[1] / "vectors"
@@ -21,6 +22,7 @@ const { pack, unpack } = await import("/web/common/msgpack.js");
 const { cameraOf, gridFor, resample, unproject } = await import("/web/ar/depth.js");
 const { Stream } = await import("/web/ar/stream.js");
 const given = JSON.parse(text, (_, v) => (v?.hex === undefined ? v : Uint8Array.fromHex(v.hex)));
+const until = async (test) => { while (!test()) await new Promise((r) => setTimeout(r, 5)); };
 const plain = (value) =>
   JSON.stringify(value, (_, v) => (v instanceof Uint8Array ? { hex: v.toHex() } : v));
 """
@@ -115,7 +117,6 @@ def test_a_generated_room_gets_its_floor_back_within_the_window(run, page, tmp_p
 def test_a_reset_while_offline_is_not_resumed(run, page):
     wire = Wire(page)
     script = """
-      const until = async (test) => { while (!test()) await new Promise((r) => setTimeout(r, 5)); };
       const Native = WebSocket;
       let socket;
       globalThis.WebSocket = function (url) { return (socket = new Native(url)); };
@@ -128,3 +129,18 @@ def test_a_reset_while_offline_is_not_resumed(run, page):
     first, second = run(script, None)
     assert second["session"] != first["session"]
     assert ["resume" in hello for hello in wire.sent("hello")] == [False, False]
+
+
+def test_an_idle_stream_comes_back_only_when_there_is_a_frame(run, page):
+    script = """
+      let loss;
+      const stream = new Stream({ trouble: (each) => (loss = each) });
+      await until(() => loss?.final === false);
+      const first = stream.ready;
+      await new Promise((resolve) => setTimeout(resolve, 1000));
+      const hasStayedAway = stream.ready === first;
+      await until(() => stream.hasRoom());
+      return [loss.code, hasStayedAway, stream.ready.resumed];"""
+    with local_server("--model", "sparse", "--idle-seconds", "0.5") as impatient:
+        page.goto(site(impatient) + "ar")
+        assert run(script, None) == ["idle", True, True]

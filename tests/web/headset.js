@@ -52,7 +52,8 @@ globalThis.addCamera = () => {
     const bottomRowFirst = Array.from({ length: 256 }, (_, index) =>
       index % 16 < 8 && index >= 128 ? [255, 0, 0, 255] : [0, 0, 255, 255]);
     gl.bindTexture(gl.TEXTURE_2D, texture);
-    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, 16, 16, 0, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(bottomRowFirst.flat()));
+    const pixels = new Uint8Array(bottomRowFirst.flat());
+    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, 16, 16, 0, gl.RGBA, gl.UNSIGNED_BYTE, pixels);
     return Object.assign(new Binding(session, gl), { getCameraImage: () => texture });
   };
 };

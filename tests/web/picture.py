@@ -34,5 +34,5 @@ def shoot(page, server, seed):
 
 if __name__ == "__main__":
     with local_server("--model", "sparse") as running, launched() as browser:
-        opened = browser.new_page(viewport={"width": 1280, "height": 800})
+        opened = browser.new_page(viewport={"width": 1200, "height": 760})
         shoot(opened, running, SEED).save(sys.argv[1], optimize=True)

@@ -46,7 +46,7 @@ export class Feed {
       this.#listener.connected();
     }
     if (message.type !== "update") return;
-    if (message.source === this.#source) this.#apply(message);
+    if (message.source && message.source === this.#source) this.#apply(message);
     if (message.sources) this.#listener.listed(message.sources);
     // Waiting for the screen paces the server, and stops the feed while the tab is hidden.
     const link = this.#link;

@@ -83,7 +83,8 @@ export class Latency {
     if (!this.#budget) return;
     rule(this.#budget, cssColor(ALARM));
     const words = [`budget ${this.#budget} ms`, width - 2, yOf(this.#budget) - 9];
-    Object.assign(context, { textAlign: "right", strokeStyle: cssColor(PANEL), lineWidth: 5, lineJoin: "round" });
+    Object.assign(context, { textAlign: "right", lineWidth: 5, lineJoin: "round" });
+    context.strokeStyle = cssColor(PANEL);
     context.strokeText(...words);
     context.fillText(...words);
   }

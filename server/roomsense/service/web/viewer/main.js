@@ -21,8 +21,8 @@ const isListed = (source) => sources.some(({ id }) => id === source?.id);
 
 function listSources() {
   // A room with one session in it would show just what that session does.
-  const isDouble = ({ id, session, room }) =>
-    !session && id !== chosen?.id && sources.filter((each) => each.session && each.room === room).length === 1;
+  const sessionsIn = (room) => sources.filter((each) => each.session && each.room === room).length;
+  const isDouble = ({ id, session, room }) => !session && id !== chosen?.id && sessionsIn(room) === 1;
   const rows = sources.filter((source) => !isDouble(source)).map((source) => {
     const isLive = Boolean(source.session);
     const detail = isLive ? `live · ${source.model}` : "room";
@@ -72,7 +72,8 @@ async function chooseScan(file) {
 const listener = {
   connected: () => (byId("link").textContent = "Connected"),
   async lost({ code, message, final }) {
-    byId("link").textContent = final ? "Refused" : code === "server_full" ? "Too many viewers" : "Reconnecting";
+    const waiting = code === "server_full" ? "Too many viewers" : "Reconnecting";
+    byId("link").textContent = final ? "Refused" : waiting;
     if (!final) return;
     if (code !== "bad_token") return showProblem({ message });
     await signIn().then(() => feed.connect(), showProblem);
@@ -94,6 +95,7 @@ const listener = {
     if (frames) latency.add(frames);
     if (problem) showProblem({ message: problem });
     stage.refresh();
+    byId("facts").textContent ||= "The room's memory is empty";
   },
 };
 
