@@ -131,3 +131,20 @@ def test_damaged_obj(tmp_path, line, cause):
     (tmp_path / "a.obj").write_text(OBJ + line)
     with pytest.raises(InputError, match=cause):
         read_scan(tmp_path / "a.obj")
+
+
+@pytest.mark.parametrize("corner", ["{0}", "{0}/{0}", "{0}//1", "{0}/{0}/1"])
+@pytest.mark.parametrize(("sides", "extra"), [(3, ""), (4, " 1"), (5, " {} {} {}")])
+def test_runs_of_obj_lines_read_as_single_lines_do(tmp_path, corner, sides, extra):
+    rng, path = np.random.default_rng(sides), write_obj(tmp_path)
+    lines = [*OBJ.splitlines()[:1], *(line for line in OBJ.splitlines() if "usemtl" in line)]
+    lines += [("v {} {} {}" + extra).format(*row) for row in rng.random((40, 6))]
+    lines += ["vt {} {}".format(*row) for row in rng.random((40, 2))]
+    lines += ["f " + " ".join(map(corner.format, row)) for row in rng.integers(1, 41, (30, sides))]
+    scans = []
+    for between in "\n", "\n# apart\n":
+        path.write_text(between.join(lines))
+        scans.append(read_scan(path))
+    for ours, plain in scans, [scan.surface for scan in scans]:
+        np.testing.assert_array_equal(ours.points, plain.points)
+        np.testing.assert_array_equal(ours.colors, plain.colors)

@@ -55,6 +55,8 @@ def scan_from_records(records: Array) -> Scan:
 
 def scan_from_unnamed(table: Array, intensity_first: bool = False) -> Scan:
     """x, y, z come first, after any row number; colours are told from the rest by their values."""
+    if table.shape[1] == 3:
+        return Scan(np.ascontiguousarray(table, np.result_type(table, np.float32)))
     sample = table[:: len(table) // _SAMPLE + 1].astype(np.float64)
     numbered = table.shape[1] > 3 and len(table) > 3 and (np.diff(table[:, 0]) == 1).all()
     names = ["row"] * bool(numbered) + list(AXES)

@@ -4,7 +4,7 @@ import io
 import os
 import struct
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO, TextIO
 
 import numpy as np
@@ -42,11 +42,16 @@ def npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 
 def short_lines(file: TextIO) -> Iterator[str]:
-    """One endless line would take many times its size once split."""
-    while line := file.readline(_MAX_LINE + 1):
-        if len(line) > _MAX_LINE:
+    """Without their ends. One endless line would take many times its size once split."""
+    return chain.from_iterable(_line_blocks(file))
+
+
+def _line_blocks(file: TextIO) -> Iterator[list[str]]:
+    while text := file.read(4 * _MAX_LINE) + file.readline(_MAX_LINE + 1):
+        lines = text.removesuffix("\n").split("\n")
+        if max(map(len, lines)) > _MAX_LINE:
             raise InputError(f"it has a line of over {_MAX_LINE:,} characters", "too_large")
-        yield line
+        yield lines
 
 
 def check_width(count: int) -> None:
@@ -79,7 +84,8 @@ def text_records(
     blocks, done = [np.empty(0, row_type)], 0
     while block := list(islice(lines, min(_LINES_AT_ONCE, count - done))):
         # Writers that follow the system's locale leave decimal commas.
-        block = [line.replace(",", ".") for line in block]
+        if "," in "".join(block):
+            block = [line.replace(",", ".") for line in block]
         try:
             blocks.append(np.loadtxt(block, row_type, ndmin=1))
         except ValueError as error:

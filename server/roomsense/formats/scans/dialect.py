@@ -29,7 +29,8 @@ class Dialect:
 
 def split_line(line: str, separator: str | None) -> list[str]:
     """The cells, without the empty ones at the end, or a comment."""
-    line = _COMMENT.split(line, maxsplit=1)[0]
+    if "#" in line or "/" in line:
+        line = _COMMENT.split(line, maxsplit=1)[0]
     if separator:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     else:

@@ -29,7 +29,7 @@ def read_glb(path: Path) -> Scan:
     for node in scene.graph.nodes_geometry:
         transform, name = scene.graph[node]
         part = scene.geometry[name]
-        points.append(np.asarray(part.vertices) @ transform[:3, :3].T + transform[:3, 3])
+        points.append(trimesh.transform_points(part.vertices, transform))
         colors.append(_vertex_colors(part, tints.get(name)))
         if isinstance(part, trimesh.Trimesh):
             patches.append(_patch(part, count, textures))

@@ -3,8 +3,10 @@
 import logging
 from array import array
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, islice, pairwise
+from operator import itemgetter
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -13,11 +15,11 @@ from roomsense.arrays import Bytes
 from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes
 from roomsense.formats.guards import check_count, reading
-from roomsense.formats.mesh import Patch, with_surface
+from roomsense.formats.mesh import Patch, fan, with_surface
 from roomsense.formats.records import short_lines
 from roomsense.formats.scan import Scan
 
-_LINES_BETWEEN_CHECKS = 64
+_LEAST_ALIKE, _LINES_AT_ONCE = 16, 2048
 
 
 class _Parser:
@@ -47,6 +49,31 @@ class _Parser:
             case ["v" | "f", *_]:
                 raise ValueError
 
+    def feed_alike(self, lines: list[str]) -> None:
+        """Lines that start alike, all at once. ValueError leaves them to `feed`, and no trace."""
+        if lines[0].startswith("v "):
+            table = np.loadtxt([line[2:] for line in lines], ndmin=2)
+            if len(table) != len(lines) or table.shape[1] < 3:
+                raise ValueError
+            self.points.frombytes(table[:, :3].tobytes())
+            self.colors.frombytes(table[:, 3 : 6 * (table.shape[1] >= 6)].astype("f").tobytes())
+        elif lines[0].startswith("vt "):
+            self.uv.frombytes(np.loadtxt(lines, "f", usecols=(1, 2), ndmin=2).tobytes())
+        elif lines[0].startswith("f "):
+            corners = lines[0].split()[1:]
+            text = "\n".join(lines).replace("//", "/0/")
+            numbers = np.loadtxt(text.replace("/", " ").replace("f", "").split("\n"), "q", ndmin=2)
+            each = corners[0].count("/") + 1 if corners else 0
+            slashes = (each - 1) * len(corners) * len(lines)
+            if len(corners) < 3 or numbers.min() < 0 or text.count("/") != slashes:
+                raise ValueError
+            numbers = numbers.reshape(len(lines), len(corners), each)
+            pairs = np.stack([numbers[..., 0], numbers[..., min(1, each - 1)] * (each > 1)], axis=2)
+            self.corners[self.material].frombytes(fan(pairs - 1).tobytes())
+            self.triangles += len(lines) * (len(corners) - 2)
+        else:
+            raise ValueError
+
     def check_size(self) -> None:
         check_count(len(self.points) // 3)
         check_count(self.triangles, "faces")
@@ -65,14 +92,12 @@ class _Parser:
 def read_obj(path: Path) -> Scan:
     parser = _Parser()
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(short_lines(file), 1):
-            try:
-                parser.feed(line)
-            except ValueError as error:
-                raise InputError(f"line {number} is invalid: {line.strip()[:80]!r}") from error
-            if number % _LINES_BETWEEN_CHECKS == 0:
+        done = 0
+        for _, alike in groupby(short_lines(file), itemgetter(slice(2))):
+            while lines := list(islice(alike, _LINES_AT_ONCE)):
+                _feed(parser, lines, done + 1)
+                done += len(lines)
                 parser.check_size()
-    parser.check_size()
     points, uv = np.array(parser.points).reshape(-1, 3), np.array(parser.uv).reshape(-1, 2)
     colored = len(parser.colors) == len(parser.points)
     colors = color_bytes(np.array(parser.colors).reshape(-1, 3)) if colored else None
@@ -83,6 +108,17 @@ def read_obj(path: Path) -> Scan:
         mapped = material in textures and places.min() >= 0 and places.max() < len(uv)
         patches.append(Patch(faces, textures[material], uv[places]) if mapped else Patch(faces))
     return with_surface(Scan(points, colors), patches)
+
+
+def _feed(parser: _Parser, lines: list[str], first_number: int) -> None:
+    if len(lines) >= _LEAST_ALIKE:
+        with suppress(ValueError):
+            return parser.feed_alike(lines)
+    for number, line in enumerate(lines, first_number):
+        try:
+            parser.feed(line)
+        except ValueError as error:
+            raise InputError(f"line {number} is invalid: {line.strip()[:80]!r}") from error
 
 
 def _textures(folder: Path, libraries: list[str]) -> dict[str, Bytes]:

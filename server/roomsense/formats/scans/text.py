@@ -61,7 +61,7 @@ def _joined(blocks: list[Array], width: int) -> Array:
 
 def _table(lines: list[str], number: int, dialect: Dialect, counts: list[int] | None) -> Array:
     """NumPy reads tidy lines ten times faster; the rest are gone through one at a time."""
-    text = "".join(lines)
+    text = "\n".join(lines)
     if text.strip() and not (dialect.decimal_comma and (dialect.separator == "," or "." in text)):
         tidy = text.replace(",", ".").split("\n") if dialect.decimal_comma else lines
         with suppress(ValueError):
