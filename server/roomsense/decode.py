@@ -27,6 +27,7 @@ class Readings:
     doubtful_indices: Indices
     origin: Array
     rotation: Array
+    up: str
 
     def world_points(self) -> Array:
         return np.asarray(self.cloud.points @ self.rotation + self.origin)
@@ -60,7 +61,7 @@ def decode(frame: Frame) -> Readings:
             points, indices, doubtful, doubtful_indices = parts
     colors, view = _given_colors(frame, indices), _view(frame, origin, rotation)
     cloud = Cloud(points, colors, frame.camera is not None, view)
-    return Readings(cloud, indices, doubtful, doubtful_indices, origin, rotation)
+    return Readings(cloud, indices, doubtful, doubtful_indices, origin, rotation, frame.up)
 
 
 def _for_kernel(array: Array, usual: type, other: type) -> Array:

@@ -2,17 +2,20 @@
 
 from functools import partial
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from roomsense.arrays import Bytes
 from roomsense.budget import BudgetController, ladder
 from roomsense.decode import Readings, decode
+from roomsense.errors import InputError
 from roomsense.frame import Frame
 from roomsense.geometry.propagate import copy_labels
 from roomsense.labels import NO_LABEL, LabelSet, find_label_set
 from roomsense.result import Result
 from roomsense.room.memory import Memory
+from roomsense.room.room import Room
 from roomsense.room.sight import Sight
 from roomsense.room.teacher import Teacher
 from roomsense.segmenters.models import Model, load_model
@@ -26,7 +29,7 @@ _MOST_OVERLAPPED = 500_000  # Beyond this many kept points, memory matters more 
 class Pipeline:
     """Labels one stream of frames, one at a time. Pipelines are cheap, and share loaded models.
 
-    With a `memory`, frames that have a camera use and update its room.
+    With `fuse`, frames that have a camera use and update a memory of the room.
     """
 
     def __init__(
@@ -35,12 +38,13 @@ class Pipeline:
         labels: LabelSet | str | None = None,
         slimmer: Slimmer | None = None,
         budget_ms: float = 0,
-        memory: Memory | None = None,
+        fuse: bool | Memory = False,
     ) -> None:
         self.model = model if isinstance(model, Model) else load_model(model)
         if not isinstance(labels, LabelSet):
             labels = find_label_set(self.model.classes, labels, f"the model {self.model.name!r}")
-        self.label_set, self.memory, self._slimmer = labels, memory, slimmer or Slimmer()
+        self.label_set, self._slimmer = labels, slimmer or Slimmer()
+        self.memory = Memory(Room(self.model.classes)) if fuse is True else fuse or None
         self._with_image, self._quickest = (
             BudgetController(budget_ms, ladder(segmenters, self._slimmer, self.model.coarsest_cell))
             for segmenters in (self.model.with_image, [self.model.without_image])
@@ -76,6 +80,12 @@ class Pipeline:
         return Result(
             answer[0], answer[1], self.label_set.classes, kept, source, timing, is_late, epoch
         )
+
+    def scene(self) -> dict[str, Any]:
+        """The room's `surfaces` and `objects`, and its `epoch`, as the protocol has them."""
+        if self.memory is None:
+            raise InputError("a scene needs a Pipeline made with fuse=True", "bad_option")
+        return {"epoch": self.memory.epoch, **self.memory.room.scene(self.label_set)}
 
     def _choose(self, frame: Frame, sight: Sight | None) -> BudgetController | None:
         """The settings for this frame's model, or None if the room can answer alone."""

@@ -22,7 +22,7 @@ from serving import eventually
 
 
 def fusing(up="z", model="sparse", budget_ms=0, **room):
-    return Pipeline(model, budget_ms=budget_ms, memory=Memory(Room(NYU40, up, **room)))
+    return Pipeline(model, budget_ms=budget_ms, fuse=Memory(Room(NYU40, up, **room)))
 
 
 def moved(frame, shift=(0, 0, 0), yaw=0):
@@ -42,7 +42,11 @@ def lap():
 
 def test_the_first_answer_is_the_models_own(views):
     frame = views[0].frame
-    fused, alone = fusing().label(frame), Pipeline("sparse").label(frame)
+    pipeline = Pipeline("sparse", fuse=True)
+    fused, alone = pipeline.label(frame), Pipeline("sparse").label(frame)
+    assert "floor" in {surface["kind"] for surface in pipeline.scene()["surfaces"]}
+    with pytest.raises(InputError, match="up="):
+        pipeline.label(replace(frame, up="y"))
     assert np.array_equal(fused.labels, alone.labels)
     assert np.array_equal(fused.confidence, alone.confidence)
 
@@ -129,7 +133,7 @@ def test_a_stream_in_the_wrong_place_leaves_a_named_room_alone_and_finds_its_way
     for view in lap[::3]:
         owner.label(view.frame)
     room, version = owner.memory.room, owner.memory.room.version
-    guest = Pipeline("sparse", memory=Memory(room))
+    guest = Pipeline("sparse", fuse=Memory(room))
     for view in lap[:20]:
         result = guest.label(moved(view.frame, (0, 1, 0.3)))
     assert (result.epoch, room.version) == (1, version)
@@ -178,7 +182,7 @@ def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
     assert {each["id"] for each in loaded.scene()["surfaces"]} == {
         s["id"] for s in scene["surfaces"]
     }
-    answers = [Pipeline("sparse", memory=Memory(each)).label(frame) for each in (room, loaded)]
+    answers = [Pipeline("sparse", fuse=Memory(each)).label(frame) for each in (room, loaded)]
     assert answers[1].source == "memory"
     assert np.array_equal(answers[0].labels, answers[1].labels)
 

@@ -13,6 +13,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--budget-ms", type=options.number(float, 0), default=0, help="default: none"
     )
+    parser.add_argument(
+        "--fuse",
+        type=options.number(float, 0),
+        metavar="S",
+        help="repeat each frame into a fresh memory for this long, and score the last answer",
+    )
     parser.add_argument("--no-color", action="store_true", help="withhold images and colours")
     parser.add_argument("--no-camera", action="store_true", help="pass frames as bare clouds")
     parser.add_argument("--portrait", action="store_true", help="turn the sensor on its side")
@@ -43,5 +49,5 @@ def run(args: Namespace) -> None:
     for name, alter in CONDITIONS.items():
         if getattr(args, name):
             examples = map(alter, examples)
-    summary = evaluate(examples, model, scoring, slimmer, args.budget_ms)
+    summary = evaluate(examples, model, scoring, slimmer, args.budget_ms, args.fuse)
     print(json.dumps(summary, indent=2) if args.json else format_evaluation(summary))

@@ -1,5 +1,6 @@
 """Score a model on a dataset, through the pipeline that serves."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,8 @@ from roomsense.segmenters.models import Model
 from roomsense.slimmer import Slimmer
 from roomsense.tables import format_table
 
+_FPS = 30
+
 
 class Trial:
     """One setting's running score."""
@@ -20,6 +23,7 @@ class Trial:
         self, model: Model, scoring: Scoring, slimmer: Slimmer, budget_ms: float = 0
     ) -> None:
         self.pipeline = Pipeline(model, scoring.predicted, slimmer, budget_ms)
+        self._budget_ms = budget_ms
         self.slimmer, self._scoring, self._tally = (
             slimmer,
             scoring,
@@ -28,8 +32,17 @@ class Trial:
         self.timings: list[dict[str, float]] = []
         self._kept = self._points = self._late = 0
 
-    def add(self, example: Example) -> None:
-        result = self.pipeline.label(example.frame)
+    def add(self, example: Example, fuse_seconds: float | None = None) -> None:
+        """With `fuse_seconds`, the frame gets a memory of its own, and is repeated for so long."""
+        if fuse_seconds is not None:
+            pipeline = self.pipeline
+            self.pipeline = Pipeline(
+                pipeline.model, pipeline.label_set, self.slimmer, self._budget_ms, True
+            )
+        started, result = time.monotonic(), self.pipeline.label(example.frame)
+        for repeat in range(1, round((fuse_seconds or 0) * _FPS) + 1):
+            time.sleep(max(started + repeat / _FPS - time.monotonic(), 0))
+            result = self.pipeline.label(example.frame)
         self._tally.add(
             self._scoring.truth.regroup(example.labels), result.labels, result.confidence
         )
@@ -56,12 +69,13 @@ def evaluate(
     scoring: Scoring,
     slimmer: Slimmer,
     budget_ms: float = 0,
+    fuse_seconds: float | None = None,
 ) -> dict[str, Any]:
     trial = Trial(model, scoring, slimmer, budget_ms)
     for index, example in enumerate(examples):
         if index == 0:  # Loading the kernels is not the first frame's time.
-            Trial(model, scoring, slimmer).add(example)
-        trial.add(example)
+            Trial(model, scoring, slimmer).add(example, None if fuse_seconds is None else 0.1)
+        trial.add(example, fuse_seconds)
     return trial.summary()
 
 

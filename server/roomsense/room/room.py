@@ -9,6 +9,7 @@ import numpy as np
 
 from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
 from roomsense.decode import Readings
+from roomsense.errors import InputError
 from roomsense.frame import TO_Z_UP
 from roomsense.geometry.projection import transformed
 from roomsense.geometry.simplify import Grid, grid_subset
@@ -53,7 +54,7 @@ class Room:
     """A room point is `TO_Z_UP[up] @ (world point - origin)`. Safe to use from several threads."""
 
     def __init__(
-        self, classes: Sequence[str], up: str, capacity: int = DEFAULT_VOXELS,
+        self, classes: Sequence[str], up: str = "y", capacity: int = DEFAULT_VOXELS,
         name: str | None = None, space: str | None = None, least_blocks: int = 0,
     ) -> None:  # fmt: skip
         self.classes, self.up, self.name, self.space = tuple(classes), up, name, space
@@ -77,10 +78,12 @@ class Room:
         return Room(self.classes, self.up, self._grid.capacity)
 
     def placement(self, readings: Readings) -> Array:
-        """The 4 x 4 map from a frame's cloud to the room. The first frame sets the origin."""
+        """The 4 x 4 map from a frame's cloud to the room. The first frame sets the axes."""
         with self._lock:
             if not self.clock:
-                self.origin, self.clock = np.rint(readings.origin), 1
+                self.origin, self.up, self.clock = np.rint(readings.origin), readings.up, 1
+        if readings.up != self.up:
+            raise InputError(f"the frame has up={readings.up!r}, but earlier ones had {self.up!r}")
         upright, placed = TO_Z_UP[self.up], np.eye(4)
         placed[:3, :3] = upright @ readings.rotation.T
         placed[:3, 3] = upright @ (readings.origin - self.origin)
