@@ -70,7 +70,7 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     """The room that these views leave, labelled by a model without a budget, or "true"."""
     if model != "true":
         loaded = load_model(model)
-        pipeline = Pipeline(loaded, memory=(memory := Memory(Room(loaded.classes, up))))
+        pipeline = Pipeline(loaded, fuse=(memory := Memory(Room(loaded.classes, up))))
         for view in views:
             pipeline.label(view.frame)
         return memory.room
