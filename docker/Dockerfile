@@ -1,7 +1,6 @@
 # From the repository's root: docker build -f docker/Dockerfile -t roomsense .
 
 FROM python:3.12-slim-bookworm AS build
-ENV ORT_DISABLE_TELEMETRY=1
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY server server
@@ -21,7 +20,6 @@ ENV PATH=/opt/roomsense/bin:$PATH \
     HF_HUB_OFFLINE=1 \
     MPLCONFIGDIR=/var/cache/roomsense/matplotlib \
     NUMBA_CACHE_DIR=/var/cache/roomsense/numba \
-    ORT_DISABLE_TELEMETRY=1 \
     ROOMSENSE_CACHE=/opt/roomsense/encoder \
     ROOMSENSE_HOST=0.0.0.0 \
     ROOMSENSE_STATE_DIR=/var/lib/roomsense

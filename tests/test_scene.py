@@ -14,7 +14,7 @@ from roomsense.formats.dataset import Example
 from roomsense.formats.recordings import open_recording
 from roomsense.geometry.cloud import yaw_rotation
 from roomsense.labels import NYU13, NYU40, label_sets
-from roomsense.room.scene import Scene, find_scene
+from roomsense.room.scene.find import Scene, find_scene
 from roomsense.room.survey import Survey
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import Room, generate_room

@@ -1,5 +1,6 @@
 """Live indoor labels for AR depth."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from roomsense.scans import label
     from roomsense.segmenters.models import load_model
     from roomsense.slimmer import Slimmer
+
+# onnxruntime reports to its makers unless this is set before it starts.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Camera", "Client", "Frame", "InputError", "Pipeline", "Result", "RoomsenseError", "Slimmer",

@@ -118,7 +118,7 @@ def _check_axis(
     scale_hint = "scale the intrinsics to this image's size, in pixels"
     if not isinstance(size, int | np.integer) or size < 1:
         raise InputError(f"camera.{size_name} must be a positive integer", "bad_camera")
-    if not size / 2 / _MAX_TAN_HALF_VIEW <= focal < np.inf:
+    if not size / 2 / _MAX_TAN_HALF_VIEW <= focal <= 1e4 * size:
         raise InputError(
             f"camera.{focal_name} is {focal}, not a focal length for a {size_name} of {size}: "
             + scale_hint,

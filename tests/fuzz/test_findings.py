@@ -10,7 +10,6 @@ import pytest
 from roomsense.errors import InputError
 
 
-@pytest.mark.xfail(reason="Camera has no upper bound on the focal length")
 def test_a_focal_length_that_overflows_float32(tmp_path):
     seeds, use = fuzz_frames.prepare(tmp_path)
     message = next(m for m in map(msgpack.unpackb, seeds) if "image" in m)
@@ -19,7 +18,6 @@ def test_a_focal_length_that_overflows_float32(tmp_path):
         use(msgpack.packb(message))
 
 
-@pytest.mark.xfail(reason="load_room does not check the surfaces' areas")
 def test_a_saved_surface_without_area(tmp_path):
     seeds, use = fuzz_stored.prepare(tmp_path)
     seed = next(seed for seed in seeds if seed[1:2] == b"{")

@@ -17,7 +17,7 @@ from roomsense.labels import NO_LABEL, LabelSet, label_sets
 from roomsense.room.blocks import last_seen, lazy_zeros, slots_around
 from roomsense.room.evidence import SATURATION, add_evidence, add_readings, spread, start_voxels
 from roomsense.room.grid import VoxelGrid
-from roomsense.room.scene import Scene, find_scene
+from roomsense.room.scene.find import Scene, find_scene
 from roomsense.room.survey import VOXEL, Survey
 from roomsense.room.visibility import DepthMap, Overlap, compare, in_view, unlink_missed
 

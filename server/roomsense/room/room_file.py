@@ -15,7 +15,7 @@ from roomsense.formats.guards import reading
 from roomsense.geometry.voxels import BIAS, BITS, number_cells
 from roomsense.room.blocks import BLOCK_MASK
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
-from roomsense.room.scene import Scene
+from roomsense.room.scene.find import Scene
 from roomsense.room.survey import VOXEL
 from roomsense.schema import Strict, describe
 
@@ -82,6 +82,8 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
         _check(cells, keys, columns)
         if any(not 0 <= box.label < len(header.classes) for box in header.scene.objects):
             raise InputError("an object's label is not one of its classes")
+        if not all(np.linalg.norm(surface.across()) > 0 for surface in header.scene.surfaces):
+            raise InputError("a surface has no area")
         blocks = len(number_cells(keys & BLOCK_MASK)[1])
         room = Room(
             header.classes, header.up, max(capacity, count), header.name, header.space, blocks

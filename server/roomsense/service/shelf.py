@@ -12,6 +12,7 @@ from roomsense.frame import Camera, Frame
 from roomsense.pipeline import Pipeline
 from roomsense.room.memory import Memory
 from roomsense.room.room import Room
+from roomsense.room.scene.find import warm_up_scene
 from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
 from roomsense.slimmer import Slimmer
 
@@ -28,6 +29,7 @@ class Shelf:
                 raise ModelError(f"two models are named {model.name!r}: rename one of the folders")
             self.warm_up(model.name, slimmer)
         self.default = next(iter(self.models.values()))
+        warm_up_scene()
 
     @property
     def names(self) -> list[str]:
@@ -50,9 +52,11 @@ class Shelf:
             # Both sizes of a vision model use the same kernels.
             cheapest = replace(model, with_image=model.with_image[-2:])
             depth, points = _sample_frames()
-            fusing = Pipeline(cheapest, None, slimmer, 0, Memory(Room(model.classes, depth.up)))
+            room = Room(model.classes)
+            fusing = Pipeline(cheapest, None, slimmer, 0, Memory(room))
             for frame in depth, depth, points:
                 fusing.label(frame)
+            room.columns("seen")
             self._warm[_kernels(name, slimmer)] = model
             return model
 
@@ -65,6 +69,7 @@ def _sample_frames() -> tuple[Frame, Frame]:
     rng = np.random.default_rng(0)
     pixels = rng.integers(0, 256, (48, 64, 3), np.uint8)
     depth = rng.integers(1000, 1100, (48, 64), np.uint16)
+    depth[0, 0], pixels[0, 0] = 3000, 0  # a doubtful reading that the room cannot know
     camera = Camera(64, 48, 50, 50, 32, 24, np.eye(4))
     return (
         Frame(depth=depth, camera=camera, confidence=pixels[..., 0], image=encode_jpeg(pixels)),

@@ -8,7 +8,7 @@ import numpy as np
 from roomsense.errors import RoomsenseError
 from roomsense.frame import TO_Z_UP
 from roomsense.room.room import Changes, Room
-from roomsense.room.scene import Scene
+from roomsense.room.scene.find import Scene
 from roomsense.room.survey import VOXEL
 from roomsense.service.engine import Engine
 from roomsense.service.protocol import Message

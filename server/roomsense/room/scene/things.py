@@ -7,8 +7,8 @@ from pydantic import Field
 
 from roomsense.arrays import Array
 from roomsense.geometry.cloud import yaw_rotation
-from roomsense.room.fitting import Block
-from roomsense.room.matter import Matter
+from roomsense.room.scene.fitting import Block
+from roomsense.room.scene.matter import Matter
 from roomsense.schema import Strict
 
 Vector = tuple[float, float, float]

@@ -6,11 +6,11 @@ import numpy as np
 
 from roomsense.arrays import Array, Floats
 from roomsense.geometry.cloud import yaw_rotation
-from roomsense.room.fitting import Block
-from roomsense.room.storey import Storey
+from roomsense.room.scene.fitting import Block
+from roomsense.room.scene.storey import Storey
+from roomsense.room.scene.things import Box
+from roomsense.room.scene.walls import Wall
 from roomsense.room.survey import VOXEL
-from roomsense.room.things import Box
-from roomsense.room.walls import Wall
 
 DEEPEST_CASE = 0.75
 _SQUARE = 0.17  # radians

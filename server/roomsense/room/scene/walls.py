@@ -7,10 +7,10 @@ import numpy as np
 
 from roomsense.arrays import Array, Floats
 from roomsense.geometry.cloud import yaw_rotation
-from roomsense.room.fitting import Block, middle
-from roomsense.room.kinds import ON_WALLS
-from roomsense.room.matter import Patch, members_of
-from roomsense.room.storey import SQUARE, Storey
+from roomsense.room.scene.fitting import Block, middle
+from roomsense.room.scene.kinds import ON_WALLS
+from roomsense.room.scene.matter import Patch, members_of
+from roomsense.room.scene.storey import SQUARE, Storey
 from roomsense.room.survey import VOXEL
 
 _PARALLEL = 0.94  # a cosine

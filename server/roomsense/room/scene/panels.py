@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from roomsense.arrays import Array, Floats
-from roomsense.room.fitting import Block, best_yaw
-from roomsense.room.placing import DEEPEST_CASE
-from roomsense.room.storey import Storey
+from roomsense.room.scene.fitting import Block, best_yaw
+from roomsense.room.scene.placing import DEEPEST_CASE
+from roomsense.room.scene.storey import Storey
+from roomsense.room.scene.things import Box
+from roomsense.room.scene.walls import Wall
 from roomsense.room.survey import VOXEL
-from roomsense.room.things import Box
-from roomsense.room.walls import Wall
 
 _LEAST_SIZE = {
     "door": (0.5, 1.2), "window": (0.4, 0.4), "curtain": (0.3, 0.8), "picture": (0.22, 0.22),

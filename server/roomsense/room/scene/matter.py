@@ -10,8 +10,8 @@ from roomsense.geometry.plans import in_box
 from roomsense.geometry.regions import connected, grow_planes, local_means, mean_of_rows
 from roomsense.geometry.surface import FLATNESS_COLUMN, local_shape
 from roomsense.geometry.voxels import build_levels, cell_keys, number_cells
-from roomsense.room.fitting import Block
-from roomsense.room.kinds import kinds_of
+from roomsense.room.scene.fitting import Block
+from roomsense.room.scene.kinds import kinds_of
 from roomsense.room.survey import VOXEL, Survey
 
 _LEVEL, _UPRIGHT = 0.8, 0.2  # the square of a normal's z

@@ -7,8 +7,8 @@ import numpy as np
 
 from roomsense.arrays import Array
 from roomsense.geometry.surface import find_floor
-from roomsense.room.fitting import Block, middle
-from roomsense.room.matter import Matter, Patch, members_of
+from roomsense.room.scene.fitting import Block, middle
+from roomsense.room.scene.matter import Matter, Patch, members_of
 from roomsense.room.survey import VOXEL
 
 SQUARE = np.radians(5)

@@ -4,15 +4,15 @@ import numpy as np
 import shapely
 
 from roomsense.arrays import Array
-from roomsense.room.cuts import cut
-from roomsense.room.fitting import Block, best_yaw, middle
-from roomsense.room.matter import Patch
-from roomsense.room.outlines import corners, outline
-from roomsense.room.placing import reach_walls
-from roomsense.room.storey import Storey
+from roomsense.room.scene.cuts import cut
+from roomsense.room.scene.fitting import Block, best_yaw, middle
+from roomsense.room.scene.matter import Patch
+from roomsense.room.scene.outlines import corners, outline
+from roomsense.room.scene.placing import reach_walls
+from roomsense.room.scene.storey import Storey
+from roomsense.room.scene.things import Box, Surface
+from roomsense.room.scene.walls import Wall
 from roomsense.room.survey import VOXEL
-from roomsense.room.things import Box, Surface
-from roomsense.room.walls import Wall
 
 # Heights above the floor
 _LOWEST, _OVER_SEATS, _OVER_BEDS, _HIGHEST = 0.25, 0.58, 0.68, 1.3

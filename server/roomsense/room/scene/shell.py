@@ -4,11 +4,11 @@ import numpy as np
 import shapely
 
 from roomsense.arrays import Array
-from roomsense.room.outlines import corners, outline
-from roomsense.room.storey import LEAST_HEADROOM, Level, Storey, levels
+from roomsense.room.scene.outlines import corners, outline
+from roomsense.room.scene.storey import LEAST_HEADROOM, Level, Storey, levels
+from roomsense.room.scene.things import Surface
+from roomsense.room.scene.walls import Wall, find_walls
 from roomsense.room.survey import VOXEL
-from roomsense.room.things import Surface
-from roomsense.room.walls import Wall, find_walls
 
 _LEAST_CEILING = 0.3  # m2
 _CEILING_SKIN = 0.1

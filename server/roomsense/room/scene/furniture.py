@@ -10,15 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from roomsense.arrays import Array
-from roomsense.room.cuts import cut
-from roomsense.room.fitting import Block, best_yaw
-from roomsense.room.kinds import CASES, ON_WALLS, SEATING
-from roomsense.room.matter import Matter
-from roomsense.room.placing import DEEPEST_CASE, add_seat, back_height, front_height, reach_walls
-from roomsense.room.storey import SQUARE, Storey
+from roomsense.room.scene.cuts import cut
+from roomsense.room.scene.fitting import Block, best_yaw
+from roomsense.room.scene.kinds import CASES, ON_WALLS, SEATING
+from roomsense.room.scene.matter import Matter
+from roomsense.room.scene.placing import (
+    DEEPEST_CASE,
+    add_seat,
+    back_height,
+    front_height,
+    reach_walls,
+)
+from roomsense.room.scene.storey import SQUARE, Storey
+from roomsense.room.scene.things import Box
+from roomsense.room.scene.walls import OVER_FURNITURE, Wall
 from roomsense.room.survey import VOXEL
-from roomsense.room.things import Box
-from roomsense.room.walls import OVER_FURNITURE, Wall
 
 # The least length, and the least and most height of the top above the floor
 _STANDING = {

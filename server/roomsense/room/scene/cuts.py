@@ -4,8 +4,8 @@ import numpy as np
 
 from roomsense.arrays import Array
 from roomsense.geometry.cloud import yaw_rotation
-from roomsense.room.kinds import CASES, SEATING
-from roomsense.room.matter import Matter
+from roomsense.room.scene.kinds import CASES, SEATING
+from roomsense.room.scene.matter import Matter
 from roomsense.room.survey import VOXEL
 
 _THINNEST = 6  # slices

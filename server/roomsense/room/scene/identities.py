@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from roomsense.arrays import Array
-from roomsense.room.things import Box, Surface
+from roomsense.room.scene.things import Box, Surface
 
 _SLACK = 0.1  # Everything is thickened by this, so that planes overlap although they shift.
 

@@ -8,15 +8,15 @@ import numpy as np
 from roomsense.arrays import Array
 from roomsense.frame import TO_Z_UP
 from roomsense.labels import LabelSet
-from roomsense.room.furniture import find_furniture
-from roomsense.room.identities import same_objects, same_surfaces
-from roomsense.room.matter import Matter
-from roomsense.room.panels import find_panels
-from roomsense.room.shell import find_shell
-from roomsense.room.storey import find_storeys
+from roomsense.room.scene.furniture import find_furniture
+from roomsense.room.scene.identities import same_objects, same_surfaces
+from roomsense.room.scene.matter import Matter
+from roomsense.room.scene.panels import find_panels
+from roomsense.room.scene.shell import find_shell
+from roomsense.room.scene.storey import find_storeys
+from roomsense.room.scene.tables import find_tables
+from roomsense.room.scene.things import Box, Surface
 from roomsense.room.survey import VOXEL, Survey
-from roomsense.room.tables import find_tables
-from roomsense.room.things import Box, Surface
 from roomsense.schema import Strict
 
 

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+# In a process of its own, where no other test has loaded a kernel.
+PROGRAM = """
+import gc, tempfile
+from dataclasses import replace
+from pathlib import Path
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+from roomsense import Pipeline, Slimmer
+from roomsense.room.memory import Memory
+from roomsense.room.room import Room
+from roomsense.room.room_file import load_room, save_room
+from roomsense.service.protocol import frame_template, read_frame, unpack, with_id
+from roomsense.service.shelf import Shelf
+from roomsense.synthetic.phone import walk
+from roomsense.synthetic.room import generate_room
+
+def loaded():
+    kernels = (each for each in gc.get_objects() if issubclass(type(each), Dispatcher))
+    return {(kernel.__name__, str(types)) for kernel in kernels for types in kernel.signatures}
+
+rng = np.random.default_rng(0)
+frames = [
+    replace(view.frame, confidence=rng.integers(100, 256, view.labels.shape) if n % 2 else None)
+    for n, view in enumerate(walk(generate_room(0), 90, (128, 96)))
+]
+frames = [read_frame(unpack(with_id(frame_template(frame), 0)), "z") for frame in frames]
+model = Shelf(["sparse"], "cpu", Slimmer()).default
+before = loaded()
+room = Room(model.classes, "z", 20_000, "hall", "anchor")
+for pipeline in Pipeline(model, budget_ms=5), Pipeline(model, "arkit", None, 33, Memory(room)):
+    for frame in frames[:70] + frames[::9]:
+        pipeline.label(frame)
+room.scene()
+with tempfile.TemporaryDirectory() as folder:
+    save_room(room, Path(folder, "a.room"))
+    load_room(Path(folder, "a.room"))
+print(sorted(loaded() - before))
+"""
+
+
+def test_a_ready_server_compiles_nothing_more():
+    done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
+    assert done.stdout == "[]\n", done.stderr
