@@ -20,7 +20,7 @@ from roomsense.client.local_server import local_server
 from roomsense.client.replay import replay
 from roomsense.client.report import summarise
 from roomsense.client.tape import Tape
-from roomsense.service.protocol import frame_template, with_id
+from roomsense.protocol import frame_template, with_id
 from roomsense.synthetic.phone import phone_camera, render, walk
 from roomsense.synthetic.room import generate_room
 from serving import FLOOR, ask, camera, eventually, http, jpeg, stream, take

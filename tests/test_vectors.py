@@ -7,9 +7,9 @@ import msgpack
 import numpy as np
 import pytest
 
+from roomsense import protocol
 from roomsense.decode import decode
 from roomsense.formats.images import encode_jpeg
-from roomsense.service import protocol
 
 VECTORS = json.loads(
     (Path(__file__).parent / "vectors/vectors.json").read_text(),

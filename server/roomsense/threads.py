@@ -82,14 +82,18 @@ def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
     return lambda: job() if future.cancel() else future.result()
 
 
+def on_one_thread(job: Callable[[], Value]) -> Value:
+    return _helpers().submit(job).result()
+
+
 def in_background(job: Callable[[], object], lane: int) -> None:
     """Queue a job that spends its time in `when_idle`. Those of a lane, 0 or 1, start in order."""
     _lanes()[lane].submit(job)
 
 
-def when_idle(job: Callable[[], Value]) -> Value:
+def when_idle(job: Callable[[], Value], lane: int) -> Value:
     """Run `job` on time that no frame wants. It must take no lock that a frame needs."""
-    return _idlers().submit(job).result()
+    return _idlers(lane).submit(job).result()
 
 
 def without_openmp() -> AbstractContextManager[object]:
@@ -111,8 +115,9 @@ def _lanes() -> list[ThreadPoolExecutor]:
 
 
 @cache
-def _idlers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(2 * cores(), _IDLER, _yield_to_all)
+def _idlers(lane: int) -> ThreadPoolExecutor:
+    """Apart, as each thread keeps the memory of its largest job."""
+    return ThreadPoolExecutor(cores(), _IDLER, _yield_to_all)
 
 
 def _yield_to_all() -> None:

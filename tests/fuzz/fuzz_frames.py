@@ -4,7 +4,7 @@ import numpy as np
 
 from roomsense.decode import decode
 from roomsense.formats.images import encode_jpeg
-from roomsense.service.protocol import pack, read_frame, read_hello, unpack
+from roomsense.protocol import pack, read_frame, read_hello, unpack
 
 
 def prepare(folder):

@@ -10,9 +10,9 @@ import fuzz_frames
 import numpy as np
 
 from roomsense.formats.recordings import open_recording, session_file
+from roomsense.protocol import pack
 from roomsense.room.room import Room
 from roomsense.room.store import RoomStore
-from roomsense.service.protocol import pack
 
 VOXELS = 10_000
 

@@ -12,7 +12,7 @@ from roomsense import Pipeline, Slimmer
 from roomsense.room.memory import Memory
 from roomsense.room.room import Room
 from roomsense.room.room_file import load_room, save_room
-from roomsense.service.protocol import frame_template, read_frame, unpack, with_id
+from roomsense.protocol import frame_template, read_frame, unpack, with_id
 from roomsense.service.shelf import Shelf
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room

@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from roomsense.decode import decode
-from roomsense.service.protocol import read_frame
+from roomsense.protocol import read_frame
 from viewing import site
 
 HERE = Path(__file__).parent

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from roomsense.allocator import keep_freed_memory
 from roomsense.errors import RoomsenseError
+from roomsense.startup import keep_freed_memory
 
 _COMMANDS = (
     "serve", "pair", "rooms", "bridge", "demo", "replay", "segment", "train", "evaluate", "tune",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from roomsense.cli import options
 from roomsense.errors import InputError
+from roomsense.startup import loading_quickly
 
 if TYPE_CHECKING:
     from roomsense.labelled_cloud import LabelledCloud
@@ -26,11 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    import numpy as np
+    with loading_quickly():
+        import numpy as np
 
-    from roomsense.formats.recordings import is_recording
-    from roomsense.slimmer import Slimmer
-    from roomsense.tables import format_table
+        from roomsense.formats.recordings import is_recording
+        from roomsense.slimmer import Slimmer
+        from roomsense.tables import format_table
 
     if args.output.suffix.lower() not in (".ply", ""):
         raise InputError(f"the output is PLY, so {args.output} should end in .ply")
@@ -47,15 +49,16 @@ def run(args: Namespace) -> None:
 
 
 def _label_file(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
-    from roomsense.formats.scans import read_scan
-    from roomsense.labelled_cloud import LabelledCloud
-    from roomsense.progress import showing_progress
-    from roomsense.scans import label_scan
-    from roomsense.segmenters.models import for_bare_clouds, load_model
+    with loading_quickly():
+        from roomsense.formats.scans import read_scan
+        from roomsense.labelled_cloud import LabelledCloud
+        from roomsense.progress import showing_progress
+        from roomsense.scans import label_scan
+        from roomsense.segmenters.models import for_bare_clouds, load_model
 
-    model, scan = load_model(for_bare_clouds(args.model), args.provider), read_scan(args.scan)
-    with showing_progress("labelling"):
-        result, up = label_scan(scan, args.up, args.unit, model, args.labels, slimmer)
+        model, scan = load_model(for_bare_clouds(args.model), args.provider), read_scan(args.scan)
+        with showing_progress("labelling"):
+            result, up = label_scan(scan, args.up, args.unit, model, args.labels, slimmer)
     colors = None if args.class_colors else scan.colors
     return LabelledCloud(scan.points, result.labels, result.confidence, result.classes, up, colors)
 

@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from roomsense.cli.options import add_provider, add_slimmer
+from roomsense.startup import loading_quickly
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,8 +42,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from roomsense.service.process import serve
-    from roomsense.service.settings import Settings
+    with loading_quickly():
+        from roomsense.service.process import serve
+        from roomsense.service.settings import Settings
 
     settings = Settings.gather(vars(args))
     if settings.threads:

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from roomsense import protocol
 from roomsense.client.address import Address
 from roomsense.client.link import LOST, Link, checked
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.frame import Frame
+from roomsense.protocol import Message
 from roomsense.result import Result
-from roomsense.service import protocol
-from roomsense.service.protocol import Message
 
 _TRIES = 4  # A message that takes down each server it reaches must not go round for ever.
 

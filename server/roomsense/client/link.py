@@ -11,7 +11,7 @@ import msgpack
 from roomsense.client.address import Address, Unreachable
 from roomsense.client.wire import Wire
 from roomsense.errors import InputError, RoomsenseError
-from roomsense.service.protocol import Message, pack
+from roomsense.protocol import Message, pack
 
 LOST = ("disconnected", "stopping")  # reasons for a drop after which another connection will do
 _START_SECONDS = 180  # The server may first have to compile for the model that was asked for.

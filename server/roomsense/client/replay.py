@@ -17,7 +17,7 @@ from roomsense.client.link import LOST, checked
 from roomsense.client.tape import Tape as Tape
 from roomsense.errors import RoomsenseError
 from roomsense.formats.recordings.session import longest_stretch
-from roomsense.service.protocol import Message
+from roomsense.protocol import Message
 
 if TYPE_CHECKING:
     from roomsense.labelled_cloud import LabelledCloud

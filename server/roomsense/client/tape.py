@@ -6,10 +6,10 @@ from itertools import count
 
 import msgpack
 
+from roomsense import protocol
 from roomsense.errors import InputError
 from roomsense.formats.recording import Recording, TimedFrame
 from roomsense.frame import Frame
-from roomsense.service import protocol
 
 
 @dataclass(frozen=True)

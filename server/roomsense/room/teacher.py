@@ -92,7 +92,7 @@ class _Lane:
         self._is_busy, sight = True, self._offer
         self.note(sight)
         try:
-            when_idle(partial(self._segment, sight))()
+            when_idle(partial(self._segment, sight), self._rank)()
             self.finished += 1
         except Exception as error:
             if not self._has_failed:  # Once, as the next frame will be offered too.

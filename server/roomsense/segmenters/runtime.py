@@ -1,13 +1,14 @@
 """onnxruntime, set up for frames of ever-changing size."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 
 import onnxruntime
 
 from roomsense.arrays import Array
 from roomsense.errors import ModelError
-from roomsense.threads import frame_threads, threads_now
+from roomsense.threads import threads_now
 
 PROVIDERS = {
     "cpu": "CPUExecutionProvider",
@@ -33,14 +34,13 @@ class Graph:
 
     def __init__(self, path: Path, provider: str = "cpu") -> None:
         # A session's thread count is fixed, so there is one for a lone frame and one for many.
-        counts = {1, frame_threads()} if provider == "cpu" else {1}
-        self._sessions = {count: _open(path, provider, count) for count in counts}
-        self.inputs = {node.name: node for node in self._sessions[1].get_inputs()}
-        self.outputs = {node.name: node for node in self._sessions[1].get_outputs()}
+        # Each holds a copy of the weights, so it is opened only if it is needed.
+        self._session, self._can_spread = cache(partial(_open, path, provider)), provider == "cpu"
+        self.inputs = {node.name: node for node in self._session(1).get_inputs()}
+        self.outputs = {node.name: node for node in self._session(1).get_outputs()}
 
     def run(self, output: str, feeds: Mapping[str, Array]) -> Array:
-        session = self._sessions.get(threads_now(), self._sessions[1])
-        return session.run([output], feeds)[0]
+        return self._session(threads_now() if self._can_spread else 1).run([output], feeds)[0]
 
 
 def _open(path: Path, provider: str, threads: int) -> onnxruntime.InferenceSession:

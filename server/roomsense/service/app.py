@@ -8,10 +8,11 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from roomsense import protocol
 from roomsense.errors import RoomsenseError
 from roomsense.labels import label_sets
 from roomsense.room.export import MEDIA_TYPES, export_room
-from roomsense.service import feed, pages, protocol
+from roomsense.service import feed, pages
 from roomsense.service.engine import Engine
 from roomsense.service.stream import serve_stream
 from roomsense.service.upload import segment_upload

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from roomsense import protocol
 from roomsense.errors import InputError
 from roomsense.pipeline import Pipeline
 from roomsense.profile import Profile
-from roomsense.service import protocol
 from roomsense.service.access import Access
 from roomsense.service.latency import LatencyLog
 from roomsense.service.metrics import Metrics
@@ -50,8 +50,8 @@ class Engine:
     async def open_pipeline(self, hello: protocol.Hello) -> Pipeline:
         slimmer = self._slimmer.overridden(_slimmer_options(hello))
         name = hello.model or self.shelf.default.name
-        model = self.shelf.if_warm(name, slimmer)
-        model = model or await asyncio.to_thread(self.shelf.warm_up, name, slimmer)
+        use = name, slimmer, not (hello.fuse and hello.budget_ms)
+        model = self.shelf.if_warm(*use) or await asyncio.to_thread(self.shelf.warm_up, *use)
         return Pipeline(model, hello.labels, slimmer, hello.budget_ms)
 
     @staticmethod

@@ -8,11 +8,11 @@ from functools import cache
 
 from fastapi import APIRouter, WebSocket
 
+from roomsense import protocol
 from roomsense.errors import InputError
+from roomsense.protocol import Message
 from roomsense.room.room import Room
-from roomsense.service import protocol
 from roomsense.service.engine import Engine
-from roomsense.service.protocol import Message
 from roomsense.service.sockets import conversation, greeting, receive, send
 from roomsense.service.watch import Watch, list_sources
 

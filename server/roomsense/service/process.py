@@ -1,7 +1,6 @@
 """The serving process: from claiming the port to a clean exit."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -11,8 +10,8 @@ from types import FrameType
 
 import uvicorn
 
+from roomsense import protocol
 from roomsense.errors import InputError, RoomsenseError
-from roomsense.service import protocol
 from roomsense.service.access import is_loopback
 from roomsense.service.app import create_app
 from roomsense.service.credentials import certificate, kept_token
@@ -20,6 +19,7 @@ from roomsense.service.engine import Engine
 from roomsense.service.lan import announced, invitation
 from roomsense.service.settings import Settings
 from roomsense.service.strangers import GuardedHttp, GuardedWebSocket
+from roomsense.startup import loading_quickly
 
 _UNREAD_SECONDS = 30  # The system cuts a client that takes nothing for this long.
 
@@ -36,7 +36,8 @@ def serve(settings: Settings) -> None:
     tls = certificate(settings.cert, settings.key, settings.state_dir) if uses_tls else None
     with _bound(host, settings.port) as listener:
         print("Loading. The first start also compiles, for up to a minute.", file=sys.stderr)
-        engine = Engine(settings)
+        with loading_quickly():
+            engine = Engine(settings)
         config = uvicorn.Config(
             create_app(engine),
             http=GuardedHttp,
@@ -51,7 +52,6 @@ def serve(settings: Settings) -> None:
             timeout_graceful_shutdown=3,
         )
         config.load()
-        gc.freeze()  # A full collection over Numba's objects would stall a frame.
         listener.listen()
         address, port = listener.getsockname()[:2]
         address = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"

@@ -10,9 +10,9 @@ from typing import Any
 
 from roomsense.errors import InputError
 from roomsense.pipeline import Pipeline
+from roomsense.protocol import RESUME_SECONDS, Hello
 from roomsense.room.memory import Memory
 from roomsense.room.room import Room
-from roomsense.service.protocol import RESUME_SECONDS, Hello
 from roomsense.service.rooms import Rooms
 
 _RECENT_FRAMES = 300

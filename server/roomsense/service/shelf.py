@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from roomsense.room.room import Room
 from roomsense.room.scene.find import warm_up_scene
 from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
 from roomsense.slimmer import Slimmer
+from roomsense.threads import on_one_thread
 
 
 class Shelf:
@@ -22,7 +24,7 @@ class Shelf:
 
     def __init__(self, models: Sequence[str], provider: str, slimmer: Slimmer) -> None:
         self._provider, self._loading = provider, threading.Lock()
-        self._warm: dict[tuple[str, str, bool], Model] = {}
+        self._warm: dict[tuple[str, str, bool, bool], Model] = {}
         self.models: dict[str, Model] = {}
         for model in (load_model(name, provider) for name in models):
             if self.models.setdefault(model.name, model) is not model:
@@ -42,27 +44,27 @@ class Shelf:
             raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
         return self.models.get(name) or load_model(name, self._provider)
 
-    def if_warm(self, name: str, slimmer: Slimmer) -> Model | None:
-        return self._warm.get(_kernels(name, slimmer))
+    def if_warm(self, name: str, slimmer: Slimmer, waits_for_best: bool) -> Model | None:
+        return self._warm.get((name, slimmer.simplify, slimmer.k > 1, waits_for_best))
 
-    def warm_up(self, name: str, slimmer: Slimmer) -> Model:
-        """Compile or load every kernel that a frame can reach, so that no frame waits for one."""
+    def warm_up(self, name: str, slimmer: Slimmer, waits_for_best: bool = False) -> Model:
+        """Compile or load all that a frame can reach, so that no frame waits for it.
+
+        Unless frames wait for it, the best model runs on one thread, which saves a copy of it.
+        """
         with self._loading:
             model = self.model(name)
-            # Both sizes of a vision model use the same kernels.
-            cheapest = replace(model, with_image=model.with_image[-2:])
             depth, points = _sample_frames()
-            room = Room(model.classes)
-            fusing = Pipeline(cheapest, None, slimmer, 0, Memory(room))
+            # Both sizes of a vision model use the same kernels.
+            best = Pipeline(replace(model, with_image=model.with_image[-2:]), slimmer=slimmer)
+            best.label(depth) if waits_for_best else on_one_thread(partial(best.label, depth))
+            room, quickest = Room(model.classes), replace(model, with_image=(model.without_image,))
+            fusing = Pipeline(quickest, slimmer=slimmer, fuse=Memory(room))
             for frame in depth, depth, points:
                 fusing.label(frame)
             room.columns("seen")
-            self._warm[_kernels(name, slimmer)] = model
+            self._warm[name, slimmer.simplify, slimmer.k > 1, waits_for_best] = model
             return model
-
-
-def _kernels(name: str, slimmer: Slimmer) -> tuple[str, str, bool]:
-    return name, slimmer.simplify, slimmer.k > 1
 
 
 def _sample_frames() -> tuple[Frame, Frame]:

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager, suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
+from roomsense import protocol
 from roomsense.errors import InputError, RoomsenseError
-from roomsense.service import protocol
+from roomsense.protocol import Message
 from roomsense.service.access import Access
-from roomsense.service.protocol import Message
 
 ADMIT = "admit"  # in a connection's state: what lifts the bounds on strangers
 _REFUSED = 1008

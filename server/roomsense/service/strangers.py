@@ -7,7 +7,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
-from roomsense.service.protocol import HELLO_SECONDS, MAX_HELLO_BYTES
+from roomsense.protocol import HELLO_SECONDS, MAX_HELLO_BYTES
 from roomsense.service.sockets import ADMIT
 
 _MAX_STRANGERS = 256

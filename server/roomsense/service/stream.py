@@ -10,11 +10,11 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
+from roomsense import protocol
 from roomsense.errors import InputError, ModelError, RoomsenseError
+from roomsense.protocol import Message
 from roomsense.room.room import Room
-from roomsense.service import protocol
 from roomsense.service.engine import Engine
-from roomsense.service.protocol import Message
 from roomsense.service.recorder import Recorder
 from roomsense.service.sessions import Session
 from roomsense.service.sockets import conversation, greeting, receive, send

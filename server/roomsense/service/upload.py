@@ -15,11 +15,11 @@ from starlette.requests import ClientDisconnect
 from roomsense.errors import InputError, RoomsenseError
 from roomsense.formats.scans import read_scan, sniff_suffix
 from roomsense.labelled_cloud import LabelledCloud
+from roomsense.protocol import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
 from roomsense.scans import label_scan
 from roomsense.schema import Strict, describe
 from roomsense.segmenters.models import for_bare_clouds
 from roomsense.service.engine import Engine
-from roomsense.service.protocol import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
 
 _MOST_WAITING, _STALL_SECONDS = 8, 30
 _SAVING = {"Content-Disposition": 'attachment; filename="labelled.ply"'}

@@ -7,11 +7,11 @@ import numpy as np
 
 from roomsense.errors import RoomsenseError
 from roomsense.frame import TO_Z_UP
+from roomsense.protocol import Message
 from roomsense.room.room import Changes, Room
 from roomsense.room.scene.find import Scene
 from roomsense.room.survey import VOXEL
 from roomsense.service.engine import Engine
-from roomsense.service.protocol import Message
 from roomsense.service.sessions import Session
 
 VOXELS_AN_UPDATE = 32_768  # About half a megabyte, which the event loop writes without a pause.

@@ -73,4 +73,4 @@ def _operations_a_millisecond(in_integers: bool) -> float:
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(model, path := Path(folder, "product.onnx"))
         run = partial(Graph(path).run, "y", {"x": rows})
-    return 2 * _SIDE**3 / min(milliseconds(run) for _ in range(30))
+        return 2 * _SIDE**3 / min(milliseconds(run) for _ in range(30))

@@ -21,12 +21,12 @@ from roomsense.geometry.propagate import nearest_in_grid
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.voxels import build_levels, cell_keys, number_cells
 from roomsense.pipeline import Pipeline
+from roomsense.protocol import frame_template
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
 from roomsense.segmenters.models import load_model, model_folder
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.segmenters.sparse_inputs import LEVELS, index_tables, voxelize
 from roomsense.segmenters.vision.encoder import is_cached
-from roomsense.service.protocol import frame_template
 from roomsense.threads import frame_threads
 
 _CELL, _CLUSTER_SIZE = 0.04, 10

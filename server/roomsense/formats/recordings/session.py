@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from roomsense import protocol
 from roomsense.errors import InputError
 from roomsense.formats.guards import reading
 from roomsense.formats.images import decode_image
 from roomsense.formats.recording import Recording, SentFrame, TimedFrame
 from roomsense.formats.recordings.session_file import read_hello, read_messages
 from roomsense.frame import Frame
-from roomsense.service import protocol
 
 _log = logging.getLogger("roomsense")
 
