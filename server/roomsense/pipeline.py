@@ -123,7 +123,7 @@ class Pipeline:
             copy_labels(decided, sources, places, answer)
         watch.lap("propagate")
         if sight is not None:
-            strength = 1 if kept.view is None else segmenter.strength
+            strength = budget.setting.share * (1 if kept.view is None else segmenter.strength)
             sight.fuse(probabilities, routes[0][0], strength, is_current=True)
             sight.overrule(answer)
             watch.lap("memory")

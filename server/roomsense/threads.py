@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -15,10 +16,12 @@ from threadpoolctl import ThreadpoolController
 
 from roomsense.errors import InputError
 
-_HELPER, _IDLER = "roomsense-helper", "roomsense-idler"
+_HELPER, _LANE = "roomsense-helper", "roomsense-lane"
 Value = TypeVar("Value")
 
 _labelling: set[int] = set()  # the threads that are working on a frame
+_contested_until = 0.0
+_local = threading.local()
 
 
 @cache
@@ -51,8 +54,15 @@ def frame_threads() -> int:
 
 def threads_now() -> int:
     """A lone frame spreads over the cores; once frames compete, a core each is more efficient."""
-    is_helper = threading.current_thread().name.startswith((_HELPER, _IDLER))
-    return 1 if is_helper or len(_labelling) * frame_threads() > cores() else frame_threads()
+    is_helper = threading.current_thread().name.startswith((_HELPER, _LANE))
+    frames = max(len(_labelling), 2 * (time.monotonic() < _contested_until))
+    return 1 if is_helper or frames * frame_threads() > cores() else frame_threads()
+
+
+def expect_competition(seconds: float) -> None:
+    """Another frame is likely to come before one that starts now is done."""
+    global _contested_until
+    _contested_until = time.monotonic() + seconds
 
 
 @contextmanager
@@ -87,13 +97,17 @@ def on_one_thread(job: Callable[[], Value]) -> Value:
 
 
 def in_background(job: Callable[[], object], lane: int) -> None:
-    """Queue a job that spends its time in `when_idle`. Those of a lane, 0 or 1, start in order."""
+    """Queue a job that spends its time in `heavy`. Those of a lane, 0 or 1, start in order."""
     _lanes()[lane].submit(job)
 
 
-def when_idle(job: Callable[[], Value], lane: int) -> Value:
-    """Run `job` on time that no frame wants. It must take no lock that a frame needs."""
-    return _idlers(lane).submit(job).result()
+def heavy(call: Callable[[], Value]) -> Value:
+    """Make one long call that releases the GIL; in the background, on time that no frame wants.
+
+    Only such calls get idle priority: a starved thread that held the GIL would stall every frame.
+    """
+    idler = getattr(_local, "idler", None)
+    return call() if idler is None else idler.submit(call).result()
 
 
 def without_openmp() -> AbstractContextManager[object]:
@@ -110,14 +124,12 @@ def _helpers() -> ThreadPoolExecutor:
 def _lanes() -> list[ThreadPoolExecutor]:
     if cpu_quota() < _usable_cores():
         # Idle time is charged to the quota like any other, so frames are left a core of their own.
-        return [ThreadPoolExecutor(max(cores() - 1, 1), "roomsense-lane")] * 2
-    return [ThreadPoolExecutor(cores(), "roomsense-lane") for _ in range(2)]
+        return [ThreadPoolExecutor(max(cores() - 1, 1), _LANE, _take_an_idler)] * 2
+    return [ThreadPoolExecutor(max(cores() // 2, 1), _LANE, _take_an_idler) for _ in range(2)]
 
 
-@cache
-def _idlers(lane: int) -> ThreadPoolExecutor:
-    """Apart, as each thread keeps the memory of its largest job."""
-    return ThreadPoolExecutor(cores(), _IDLER, _yield_to_all)
+def _take_an_idler() -> None:
+    _local.idler = ThreadPoolExecutor(1, "roomsense-idler", _yield_to_all)
 
 
 def _yield_to_all() -> None:

@@ -14,7 +14,8 @@ from scripted import scripted
 from roomsense import InputError
 from roomsense.formats.recordings import is_recording, open_recording, session_file
 from roomsense.formats.scans import read_scan
-from roomsense.service import protocol, recorder
+from roomsense import protocol
+from roomsense.service import recorder
 from roomsense.service.recorder import Recorder
 from support import run_cli
 

@@ -1,8 +1,7 @@
 """The strong, slow models, and the keyframes that they are spent on."""
 
 import logging
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from roomsense.room.evidence import SATURATION
 from roomsense.room.sight import Sight
 from roomsense.segmenters.base import Segmenter
 from roomsense.slimmer import Slimmer
-from roomsense.threads import in_background, when_idle
+from roomsense.threads import in_background
 
 _UNTAUGHT, _WELL_TAUGHT = 0.25, 3  # weights, as multiples of the best model's strength
 _MOST_UNTAUGHT, _MOST_WANTING = 0.1, 0.15  # shares of a view
@@ -92,7 +91,7 @@ class _Lane:
         self._is_busy, sight = True, self._offer
         self.note(sight)
         try:
-            when_idle(partial(self._segment, sight), self._rank)()
+            self._label(sight)
             self.finished += 1
         except Exception as error:
             if not self._has_failed:  # Once, as the next frame will be offered too.
@@ -103,10 +102,9 @@ class _Lane:
         finally:
             self._offer, self._is_busy = None, False
 
-    def _segment(self, sight: Sight) -> Callable[[], None]:
-        """Returns the fusing, which must not hold the room's lock at idle priority."""
+    def _label(self, sight: Sight) -> None:
         cloud = sight.readings.cloud
         subset = self._slimmer.subset(cloud.points)
         probabilities = self._segmenter.segment(cloud.take(subset.kept).colored(), subset.cell)
         rows = subset.sources(cloud.points, None, 1)
-        return partial(sight.fuse, probabilities, rows, self._segmenter.strength, is_current=False)
+        sight.fuse(probabilities, rows, self._segmenter.strength, is_current=False)

@@ -8,7 +8,7 @@ import onnxruntime
 
 from roomsense.arrays import Array
 from roomsense.errors import ModelError
-from roomsense.threads import threads_now
+from roomsense.threads import heavy, threads_now
 
 PROVIDERS = {
     "cpu": "CPUExecutionProvider",
@@ -40,7 +40,8 @@ class Graph:
         self.outputs = {node.name: node for node in self._session(1).get_outputs()}
 
     def run(self, output: str, feeds: Mapping[str, Array]) -> Array:
-        return self._session(threads_now() if self._can_spread else 1).run([output], feeds)[0]
+        session = self._session(threads_now() if self._can_spread else 1)
+        return heavy(partial(session.run, [output], feeds))[0]
 
 
 def _open(path: Path, provider: str, threads: int) -> onnxruntime.InferenceSession:

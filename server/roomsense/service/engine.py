@@ -18,6 +18,7 @@ from roomsense.service.rooms import Rooms
 from roomsense.service.sessions import Sessions
 from roomsense.service.settings import Settings
 from roomsense.service.shelf import Shelf
+from roomsense.service.workers import Workers
 from roomsense.slimmer import Slimmer
 
 
@@ -35,8 +36,7 @@ class Engine:
             "room_voxels": settings.room_voxels,
             "idle_seconds": settings.idle_seconds,
         }
-        # A thread for each session at work, so that a quick frame never queues behind slow ones.
-        self.workers = ThreadPoolExecutor(settings.max_sessions, "roomsense-worker")
+        self.workers = Workers()
         # Scenes and exports take turns on one thread, and uploads on another.
         self.chores = ThreadPoolExecutor(1, "roomsense-chore")
         self.uploads = ThreadPoolExecutor(1, "roomsense-upload")

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from starlette.websockets import WebSocket
@@ -22,6 +23,7 @@ from roomsense.stopwatch import Stopwatch
 
 _MOST_REQUESTS = 8  # unanswered `scene` and `reset` messages, before reading pauses
 _FINISH_SECONDS = 3
+_SLOW_MS, _SLOW_BYTES = 70, 1_500_000
 
 log = logging.getLogger("roomsense")
 
@@ -65,7 +67,7 @@ class _Stream:
         self._has_work, self._is_done = asyncio.Event(), asyncio.Event()
         self._scenes: asyncio.Queue[tuple[Message, Room, int]] = asyncio.Queue()
         self._request_places = asyncio.Semaphore(_MOST_REQUESTS)
-        self._unanswered_frames = 0
+        self._unanswered_frames, self._last_work_ms = 0, 0.0
         self._last_heard, self._has_failed = time.monotonic(), False
 
     async def run(self) -> None:
@@ -132,8 +134,8 @@ class _Stream:
                 await self._has_work.wait()
             message, watch = self._waiting.popleft()
             if message["type"] == "frame":
-                answer = await self._loop.run_in_executor(
-                    self._engine.workers, self._label, message, watch
+                answer = await self._engine.workers.run(
+                    self._session.id, self._is_slow(message), partial(self._label, message, watch)
                 )
                 self._unanswered_frames -= 1
                 await self._answer(answer)
@@ -167,6 +169,11 @@ class _Stream:
                 await asyncio.wait_for(self._is_done.wait(), _FINISH_SECONDS)
         raise ending.result()
 
+    def _is_slow(self, frame: Message) -> bool:
+        size = sum(len(value) for value in frame.values() if isinstance(value, bytes))
+        is_hurried = 0 < self._session.hello.budget_ms <= _SLOW_MS
+        return not is_hurried or size > _SLOW_BYTES or self._last_work_ms > _SLOW_MS
+
     def _label(self, message: Message, watch: Stopwatch) -> Message:
         watch.lap("queue")
         session = self._session
@@ -177,6 +184,7 @@ class _Stream:
             return protocol.error_message(error, message["id"])
         except Exception:
             return self._failure(message)
+        self._last_work_ms = result.timing["total"] - result.timing["queue"]
         about = {
             "kept": result.kept,
             "source": result.source,
