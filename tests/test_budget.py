@@ -77,3 +77,15 @@ def test_an_impossible_budget_settles_before_the_collapse(views):
     assert all(result.over_budget for result in results)
     assert len({result.kept for result in results}) == 1
     assert 400 <= results[0].kept <= coarsest.label(frame).kept
+
+
+def test_frames_from_memory_let_old_stalls_be_forgotten():
+    settings = ladder([segmenter("small", 1)], Slimmer(), 0.16)
+    controller, steps = BudgetController(20, settings), []
+    for total_ms in [40] * 3 + [10] * 12:
+        controller.revise(kept := 9000 * controller.setting.share, 49_152)
+        controller.record(kept, controller.setting.segmenter.cost(kept), total_ms)
+        steps.append(settings.index(controller.setting))
+        for _ in range(15):
+            controller.skip()
+    assert (max(steps) > 0, steps[-1]) == (True, 0)

@@ -15,10 +15,10 @@ from roomsense.labels import NYU13, NYU40, label_sets
 from support import run_cli
 
 
-def heights_and_names(data, server, name):
+def heights_and_names(data, server, name, fuse):
     """Every reading's height above the floor, whether it is level, and its class."""
     tape = Tape.encode(open_recording(data / "recordings" / name).frames(True))
-    (play,) = replay(tape, server.url, {"budget_ms": 0}, fps=0, keep_labels=True)
+    (play,) = replay(tape, server.url, {"budget_ms": 0, "fuse": fuse}, fps=0, keep_labels=True)
     heights, is_level, labels = [], [], []
     for index in range(0, len(tape.times), 3):
         frame = tape.frame(index)
@@ -39,11 +39,12 @@ def heights_and_names(data, server, name):
 
 
 @pytest.mark.parametrize("name", ["stray-room", "stray-table"])
-def test_an_iphones_floor_and_tables(data, server, name):
-    heights, is_level, names = heights_and_names(data, server, name)
+@pytest.mark.parametrize("fuse", [False, True])
+def test_an_iphones_floor_and_tables(data, server, name, fuse):
+    heights, is_level, names = heights_and_names(data, server, name, fuse)
     floor = np.mean(names[np.abs(heights) < 0.03] == "floor")
     table = np.mean(names[is_level & (heights > 0.6) & (heights < 1)] == "table")
-    print(f"{name}: floor {floor:.1%}, table {table:.1%}")
+    print(f"{name}, fuse {fuse}: floor {floor:.1%}, table {table:.1%}")
     assert floor >= 0.98
     assert table >= 0.9 or name != "stray-room"
 

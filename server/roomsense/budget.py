@@ -56,6 +56,7 @@ class BudgetController:
         self._step = self._frames_with_room = self._calm_frames = 0
         # Total time, the segmenter's reference cost, and how much slower than that it ran.
         self._conditions = deque([(0.0, 0.0, _OPTIMISM)] * 2, maxlen=_HISTORY)
+        self._was_modelled: deque[bool] = deque(maxlen=_HISTORY)
 
     @property
     def setting(self) -> Setting:
@@ -103,3 +104,11 @@ class BudgetController:
     def record(self, kept: int, segment_ms: float, total_ms: float) -> None:
         cost = self.setting.segmenter.cost(kept)
         self._conditions.append((total_ms, cost, segment_ms / cost))
+        self._was_modelled.append(True)
+
+    def skip(self) -> None:
+        """A frame needed no model. It ages the history, or an old stall would last for minutes."""
+        self._was_modelled.append(False)
+        self._frames_with_room += self._frames_with_room > 0
+        if len(self._conditions) > sum(self._was_modelled) + 2:
+            self._conditions.popleft()

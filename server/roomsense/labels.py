@@ -11,6 +11,7 @@ from roomsense.errors import InputError
 from roomsense.geometry.jit import kernel
 
 NO_LABEL = 255
+_ROWS_AT_ONCE = 64
 
 # fmt: off
 NYU40 = (
@@ -129,14 +130,22 @@ def merge_nyu40(name: str, groups: Mapping[str, tuple[str, ...] | None]) -> Labe
 
 @kernel
 def _likeliest(probabilities: Array, group_of: Bytes, groups: int, scale: int) -> Bytes:
+    """Many rows at a time, class by class, so that the sums and comparisons are vectorised."""
     decided = np.empty((len(probabilities), 2), np.uint8)
-    sums = np.zeros(groups, np.float32)
-    for i in range(len(probabilities)):
+    sums = np.empty((groups, _ROWS_AT_ONCE), np.float32)
+    best, labels = np.empty(_ROWS_AT_ONCE, np.float32), np.empty(_ROWS_AT_ONCE, np.int32)
+    for start in range(0, len(probabilities), _ROWS_AT_ONCE):
+        rows = probabilities[start : start + _ROWS_AT_ONCE]
+        sums[:], best[:], labels[:] = 0, 0, 0
         for k in range(len(group_of)):
-            sums[group_of[k]] += probabilities[i, k]
-        best, label = np.float32(0), 0
+            group = group_of[k]
+            for i in range(len(rows)):
+                sums[group, i] += np.float32(rows[i, k])
         for group in range(groups):
-            label = group if sums[group] > best else label
-            best, sums[group] = max(best, sums[group]), 0
-        decided[i, 0], decided[i, 1] = label, np.minimum(best * scale, 255) + 0.5
+            for i in range(_ROWS_AT_ONCE):
+                labels[i] = np.int32(group) if sums[group, i] > best[i] else labels[i]
+                best[i] = sums[group, i] if sums[group, i] > best[i] else best[i]
+        for i in range(len(rows)):
+            decided[start + i, 0] = labels[i]
+            decided[start + i, 1] = np.minimum(best[i] * scale, 255) + 0.5
     return decided

@@ -75,6 +75,8 @@ class Pipeline:
         timing = watch.timing()
         if budget is not None and kept:
             budget.record(kept, timing["segment"], timing["total"])
+        else:
+            self._quickest.skip()
         is_late = 0 < self._quickest.budget_ms < timing["total"]
         epoch = 0 if self.memory is None else self.memory.epoch
         return Result(
@@ -101,6 +103,7 @@ class Pipeline:
         watch: Stopwatch,
     ) -> int:  # fmt: skip
         """Fill in the answer with a model's help. Returns how many points it saw."""
+        image = meanwhile(readings.cloud.color_view)
         subset = budget.simplify(readings.cloud.points)
         segmenter, count = budget.setting.segmenter, len(subset.kept)
         watch.lap("simplify")
@@ -109,8 +112,8 @@ class Pipeline:
         # The nearest kept point does not depend on the labels, so a free core finds it now.
         find_routes = partial(subset.routes, readings, self._slimmer.k)
         can_overlap = self._slimmer.k == 1 and count <= _MOST_OVERLAPPED
+        kept = readings.cloud.take(subset.kept).colored(image())
         early = meanwhile(partial(find_routes, None)) if can_overlap else None
-        kept = readings.cloud.take(subset.kept).colored()
         watch.lap("decode")
         if sight is None:
             decided = segmenter.decide(kept, subset.cell, self.label_set)

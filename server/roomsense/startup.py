@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from importlib import import_module
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # mallopt's parameters
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _BLAS = "scipy.linalg.cython_blas"
 
 
 def keep_freed_memory() -> None:
     """glibc returns large blocks at once, and faulting them in again costs a tenth of a frame."""
-    if platform.libc_ver()[0] == "glibc":
+    if _IS_GLIBC:
         for parameter, megabytes in (_TRIM_THRESHOLD, 64), (_TOP_PAD, 16), (_MMAP_THRESHOLD, 32):
             ctypes.CDLL(None).mallopt(parameter, megabytes << 20)
 
@@ -37,3 +38,5 @@ def loading_quickly() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        if _IS_GLIBC:
+            ctypes.CDLL(None).malloc_trim(0)  # Loading a model leaves its file's size behind.

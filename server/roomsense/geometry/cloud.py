@@ -28,11 +28,14 @@ class Cloud:
         colors = None if self.colors is None else self.colors.take(indices, axis=0)
         return replace(self, points=self.points.take(indices, axis=0), colors=colors)
 
-    def colored(self) -> "Cloud":
+    def color_view(self) -> View | None:
+        """The decoded image that `colored` needs, if it needs one."""
+        return self.view.for_colors() if self.colors is None and self.view is not None else None
+
+    def colored(self, view: View | None = None) -> "Cloud":
         """With the image's colours, if it has none. It costs by the point, so thin first."""
-        if self.colors is None and self.view is not None:
-            return replace(self, colors=self.view.colors(self.points))
-        return self
+        view = view or self.color_view()
+        return self if view is None else replace(self, colors=view.colors(self.points))
 
     def unit_colors(self) -> Floats:
         """N x 4 colours from 0 to 1; all zero where unknown."""

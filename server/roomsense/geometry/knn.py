@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.jit import kernel
-from roomsense.geometry.voxels import build_levels, cell_keys, in_cells, number_cells
+from roomsense.geometry.voxels import adjacent_reach, build_levels, cell_keys, number_cells
 from roomsense.threads import in_parallel
 
 _CELLS_A_THREAD = 150
@@ -89,13 +89,9 @@ def _search(
             xs[j] = ys[j] = zs[j] = np.inf
 
         for place in range(ask_starts[cell], ask_starts[cell + 1]):
-            query, reach = asking[place], 1.5
-            for axis in range(3):
-                position = in_cells(queries[query, axis], 1 / size)
-                rounding = 3e-7 * abs(position)
-                reach = min(reach, 1.5 - abs(position - np.floor(position) - 0.5) - rounding)
-            high = np.float32((reach * size) ** 2)
+            query = asking[place]
             x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+            high = np.float32(adjacent_reach(x, y, z, size) ** 2)
             within = np.int32(0)
             for j in range(padded):
                 dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z

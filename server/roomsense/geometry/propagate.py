@@ -8,7 +8,7 @@ from pykdtree.kdtree import KDTree
 from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.simplify import Grid, lottery
-from roomsense.geometry.voxels import CELLS_A_THREAD, build_levels, in_cells
+from roomsense.geometry.voxels import CELLS_A_THREAD, adjacent_reach, build_levels
 from roomsense.threads import in_parallel, without_openmp
 
 _QUERIES_A_THREAD = 15_000
@@ -125,13 +125,8 @@ def _search_adjacent(
         nearest[i] = np.uint32(best)
         squared = np.uint32(best >> np.uint64(32)).view(np.float32)
         if squared > always_sure:
-            reach = 1.5
-            for axis in range(3):
-                position = in_cells(points[i, axis], 1 / size)
-                rounding = 3e-7 * abs(position)
-                reach = min(reach, 1.5 - abs(position - np.floor(position) - 0.5) - rounding)
             unsure[unsure_count] = i
-            unsure_count += int(squared > (reach * size) ** 2)
+            unsure_count += int(squared > adjacent_reach(x, y, z, size) ** 2)
     return unsure[:unsure_count]
 
 

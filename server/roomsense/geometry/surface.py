@@ -24,15 +24,16 @@ def local_shape(points: Floats, neighbours: Indices, cell: float) -> Floats:
     present = np.empty(28, np.uint32)
     scale, ridge = np.float32(1 / cell), np.float32(2e-3)
     for i in range(len(points)):
-        count = 0
+        count = np.uint64(0)
         for k in range(27):
             present[count] = neighbours[i, k]
-            count += neighbours[i, k] < len(points)
+            count += np.uint64(neighbours[i, k] < len(points))
+        own_x, own_y, own_z = points[i, 0], points[i, 1], points[i, 2]
         sx = sy = sz = xx = xy = xz = yy = yz = zz = np.float32(0)
         for k in range(count):
-            x = (points[present[k], 0] - points[i, 0]) * scale
-            y = (points[present[k], 1] - points[i, 1]) * scale
-            z = (points[present[k], 2] - points[i, 2]) * scale
+            x = (points[present[k], 0] - own_x) * scale
+            y = (points[present[k], 1] - own_y) * scale
+            z = (points[present[k], 2] - own_z) * scale
             sx, sy, sz = sx + x, sy + y, sz + z
             xx, xy, xz = xx + x * x, xy + x * y, xz + x * z
             yy, yz, zz = yy + y * y, yz + y * z, zz + z * z

@@ -47,6 +47,9 @@ class View:
         except ValueError as error:
             raise _unreadable(str(error)) from error
 
+    def for_colors(self) -> "View":
+        return View(self.pixels(_COLOR_SIDE), self.projection)
+
     def colors(self, points: Floats) -> Bytes:
         """Red, green, blue and "known" (255, or 0 outside the image) for each point."""
         return _pick(read_only(self.pixels(_COLOR_SIDE)), self.locate(points))

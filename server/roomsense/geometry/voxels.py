@@ -46,6 +46,17 @@ def in_cells(coordinate: float, per_metre: float) -> np.float32:
     return np.float32(coordinate) * np.float32(per_metre) + np.float32(0.5)
 
 
+@inlined
+def adjacent_reach(x: float, y: float, z: float, cell: float) -> float:
+    """How far from a point the 27 cells around it are sure to reach."""
+    reach = 1.5
+    for coordinate in x, y, z:
+        position = in_cells(coordinate, 1 / cell)
+        rounding = 3e-7 * abs(position)
+        reach = min(reach, 1.5 - abs(position - np.floor(position) - 0.5) - rounding)
+    return reach * cell
+
+
 @kernel
 def cell_keys(points: Floats, cell: float) -> Keys:
     flat = points.reshape(-1)

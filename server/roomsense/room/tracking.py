@@ -1,7 +1,6 @@
 """Notice a jump in the pose, which would smear the room."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,16 +15,18 @@ _GOOD_FIT, _FAIR_FIT = 0.15, 0.3  # shares of points that miss the surfaces
 _FAR = 0.3  # metres
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Glimpse:
     """A frame that has a camera."""
 
     camera: Camera
     readings: Readings
+    _depth: DepthMap | None = None
 
-    @cached_property
+    @property  # Python 3.11's cached_property has one lock for all sessions.
     def depth(self) -> DepthMap:
-        return DepthMap.of(self.readings, self.camera)
+        self._depth = self._depth or DepthMap.of(self.readings, self.camera)
+        return self._depth
 
     @property
     def to_world(self) -> Array:

@@ -22,7 +22,7 @@ def train_sparse(run: Run) -> None:
         return loss(network(batch.inputs, batch.scored), batch.labels)
 
     fit(network, run, recipe, loss_of, colorless=0.3)
-    manifest = SparseManifest(classes=run.data.classes, cell=0.05, coarsest_cell=0.16, notes=recipe)
+    manifest = SparseManifest(classes=run.data.classes, cell=0.06, coarsest_cell=0.16, notes=recipe)
     export_network(network, run.folder / manifest.file)
     write_manifest(run.folder, manifest)
     run.checkpoint(recipe).unlink(missing_ok=True)

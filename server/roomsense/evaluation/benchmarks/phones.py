@@ -14,7 +14,7 @@ from roomsense.evaluation.steadiness import agreement, flicker
 from roomsense.segmenters.vision.encoder import is_cached
 
 FPS, _BUDGET_MS, _MOST_LOST = 30, 33, 0.01
-_CROWDS = 1, 4, 8, 12, 16, 24, 32
+_CROWDS = 1, 4, 6, 8, 10, 12, 16, 24, 32
 
 
 def phones(name: str, tape: Tape, most: int) -> Iterator[Row]:

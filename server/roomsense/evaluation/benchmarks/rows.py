@@ -32,7 +32,7 @@ class Row:
         return asdict(self) | {"ratio": self.ratio}
 
 
-def medians(contestants: Mapping[str, Calls], rounds: int = 3) -> dict[str, float]:
+def medians(contestants: Mapping[str, Calls], rounds: int = 4) -> dict[str, float]:
     """Median milliseconds a call. Contestants take turns, to share the machine's load."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds):
