@@ -88,7 +88,8 @@ def mutations(server):
     rng, small = np.random.default_rng(0), camera(width=8, height=6, fx=6.0, fy=6.0, cx=4.0, cy=3.0)
     depth = {**FLOOR, **small, "depth": b"\5" * 96, "confidence": b"\xff" * 48}
     cloud = {**FLOOR, **small, "depth": None, "points": rng.random(30, "f").tobytes()}
-    seeds = depth, cloud, {**depth, "image": jpeg(8, 6)}, {"type": "scene"}, {"type": "reset"}
+    pictured = {**depth, "image": jpeg(8, 6)}
+    seeds = *(depth, cloud, pictured) * 6, {"type": "scene"}, {"type": "reset"}
     packed, outcomes = [msgpack.packb(seed) for seed in seeds], Counter()
     with stream(server) as (connection, _):
         for number in range(100_000):
@@ -107,7 +108,8 @@ def leaks(server):
     rng, room, process = np.random.default_rng(0), generate_room(0), psutil.Process(server.pid)
 
     def frame():
-        size = rng.integers(16, 641), rng.integers(16, 481)
+        width = rng.integers(16, 641)
+        size = width, int(width * rng.uniform(0.5, 0.75))
         pose = np.array([*rng.uniform(-1, 1, 2), 1.4]), rng.uniform(0, 6.3), -0.3
         return with_id(frame_template(render(room, phone_camera(*pose, size)).frame), 0)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # mallopt's parameters
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8  # mallopt's parameters
 _IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _BLAS = "scipy.linalg.cython_blas"
 
@@ -18,6 +18,13 @@ def keep_freed_memory() -> None:
     if _IS_GLIBC:
         for parameter, megabytes in (_TRIM_THRESHOLD, 64), (_TOP_PAD, 16), (_MMAP_THRESHOLD, 32):
             ctypes.CDLL(None).mallopt(parameter, megabytes << 20)
+        # All threads share what is kept, where each would keep its own largest frame's worth.
+        ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)
+
+
+def return_freed_memory() -> None:
+    if _IS_GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
@@ -38,5 +45,4 @@ def loading_quickly() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-        if _IS_GLIBC:
-            ctypes.CDLL(None).malloc_trim(0)  # Loading a model leaves its file's size behind.
+        return_freed_memory()  # Loading a model leaves its file's size behind.

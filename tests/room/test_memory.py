@@ -1,13 +1,15 @@
 """The room's memory, on generated rooms whose truth is known."""
 
+import weakref
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from roomsense import Frame, InputError, Pipeline
+from roomsense import Frame, InputError, Pipeline, Slimmer
 from roomsense.decode import decode
 from roomsense.evaluation.steadiness import flicker
 from roomsense.formats.recordings import open_recording
@@ -16,6 +18,7 @@ from roomsense.labels import NO_LABEL, NYU40
 from roomsense.room.memory import Memory
 from roomsense.room.room import Room
 from roomsense.room.room_file import load_room, save_room
+from roomsense.room.teacher import Teacher
 from roomsense.synthetic.phone import phone_camera, render, walk
 from roomsense.synthetic.room import generate_room
 from serving import eventually
@@ -219,3 +222,15 @@ def test_real_labels_are_five_times_steadier(data):
         for pipeline in (fusing("y"), Pipeline("sparse"))
     )
     assert alone > 5 * fused
+
+
+def test_an_ended_stream_leaves_no_keyframe_waiting(views, monkeypatch):
+    queued, strong = [], SimpleNamespace(strength=100, cell=0.06)
+    monkeypatch.setattr("roomsense.room.teacher.in_background", lambda job, _: queued.append(job))
+    teacher, frame, room = Teacher([strong], Slimmer()), views[0].frame, Room(NYU40)
+    sight = Memory(room).look(frame.camera, decode(frame), room.label_set)
+    for step in teacher.offer, teacher.offer, lambda _: teacher.withdraw(), teacher.offer:
+        step(sight)
+    held = weakref.ref(sight)
+    del sight
+    assert (len(queued), held()) == (2, None)

@@ -1,11 +1,12 @@
 """The memory that a call needs at its peak, beyond what the process held before."""
 
-import ctypes
 import platform
 import re
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
+
+from roomsense.startup import return_freed_memory
 
 
 def peak_bytes(call: Callable[[], object], pid: int | None = None) -> int:
@@ -33,7 +34,7 @@ def resident_bytes(field: str, pid: int | None = None) -> int:
 
 
 def _reset_peak(pid: int | None) -> bool:
-    ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse freed pages unseen.
+    return_freed_memory()  # Or the call would reuse freed pages unseen.
     try:
         Path(f"/proc/{pid or 'self'}/clear_refs").write_text("5")
     except OSError:

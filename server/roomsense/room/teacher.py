@@ -30,6 +30,7 @@ class Teacher:
     def __init__(self, segmenters: Sequence[Segmenter], slimmer: Slimmer) -> None:
         strong = [each for each in segmenters if each.strength > 1][:2]
         self._lanes = [_Lane(rank, each, slimmer) for rank, each in enumerate(strong)]
+        self._has_ended = False
 
     @property
     def keyframes(self) -> int:
@@ -40,6 +41,14 @@ class Teacher:
         for lane in self._lanes:
             if lane.wants(sight):
                 lane.offer(sight)
+        if self._has_ended:  # while this frame was being labelled
+            self.withdraw()
+
+    def withdraw(self) -> None:
+        """The stream has ended, so what still waits its turn must hold neither memory nor cores."""
+        self._has_ended = True
+        for lane in self._lanes:
+            lane.waiting = None
 
     def takes_now(self, sight: Sight) -> bool:
         """For a stream with no budget, which runs the best model itself."""
@@ -57,7 +66,7 @@ class _Lane:
         self._slimmer = slimmer.with_default_cell(segmenter.cell)
         self._last: Camera | None = None
         self._frames_since = 0
-        self._offer: Sight | None = None
+        self.waiting: Sight | None = None
         self._is_busy = self._has_failed = False
 
     def wants(self, sight: Sight) -> bool:
@@ -82,13 +91,14 @@ class _Lane:
 
     def offer(self, sight: Sight) -> None:
         """When this stream's turn comes, its newest offer is taken."""
-        is_queued, self._offer = self._offer is not None, sight
+        is_queued, self.waiting = self.waiting is not None, sight
         if not is_queued:
             in_background(self._teach, self._rank)
 
     def _teach(self) -> None:
-        assert self._offer is not None
-        self._is_busy, sight = True, self._offer
+        if (sight := self.waiting) is None:
+            return
+        self._is_busy = True
         self.note(sight)
         try:
             self._label(sight)
@@ -100,7 +110,7 @@ class _Lane:
                 )
             self._has_failed = True
         finally:
-            self._offer, self._is_busy = None, False
+            self.waiting, self._is_busy = None, False
 
     def _label(self, sight: Sight) -> None:
         cloud = sight.readings.cloud

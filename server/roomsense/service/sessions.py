@@ -14,8 +14,11 @@ from roomsense.protocol import RESUME_SECONDS, Hello
 from roomsense.room.memory import Memory
 from roomsense.room.room import Room
 from roomsense.service.rooms import Rooms
+from roomsense.startup import return_freed_memory
 
 _RECENT_FRAMES = 300
+_BRIEF_FRAMES, _MOST_BRIEF = 10, 8
+_TIDY_SECONDS = 1
 
 
 @dataclass(eq=False)
@@ -46,6 +49,7 @@ class Sessions:
         self._rooms, self._most, self._room_voxels = rooms, most, room_voxels
         self._lost: dict[str, tuple[Session, asyncio.TimerHandle]] = {}
         self._places_taken = 0
+        self._tidying: asyncio.TimerHandle | None = None
 
     @property
     def private_rooms(self) -> list[Room]:
@@ -100,12 +104,23 @@ class Sessions:
         del self.live[session.id]
         session.recent.clear()
         session.memory.suspend()
-        if len(self._lost) >= self._most:
-            self._forget(next(iter(self._lost)))
+        session.pipeline.teacher.withdraw()
+        # Sessions that barely began lose little, and a stream of them must not push out the rest.
+        brief = [name for name, (each, _) in self._lost.items() if _is_brief(each)]
+        if len(brief) >= _MOST_BRIEF or len(self._lost) >= self._most:
+            self._forget(next(iter(brief or self._lost)))
         expiry = asyncio.get_running_loop().call_later(RESUME_SECONDS, self._forget, session.id)
         self._lost[session.id] = session, expiry
         session.ended.set()
+        if self._tidying is not None:
+            self._tidying.cancel()
+        self._tidying = asyncio.get_running_loop().call_later(_TIDY_SECONDS, self._tidy)
         self.notify()
+
+    def _tidy(self) -> None:
+        """Only with nobody connected, as it holds up every allocation for some milliseconds."""
+        if not self.live:
+            return_freed_memory()
 
     def _forget(self, name: str) -> Session | None:
         if name not in self._lost:
@@ -113,6 +128,10 @@ class Sessions:
         session, expiry = self._lost.pop(name)
         expiry.cancel()
         return session
+
+
+def _is_brief(session: Session) -> bool:
+    return session.labelled < _BRIEF_FRAMES and not session.is_resumed
 
 
 def _can_resume(old: Session, hello: Hello, room: str | None, classes: tuple[str, ...]) -> bool:

@@ -24,6 +24,7 @@ from roomsense.stopwatch import Stopwatch
 _MOST_REQUESTS = 8  # unanswered `scene` and `reset` messages, before reading pauses
 _FINISH_SECONDS = 3
 _SLOW_MS, _SLOW_BYTES = 70, 1_500_000
+_FLOOD_BYTES_A_SECOND, _BYTES_A_MESSAGE, _LEAST_PAUSE = 100e6, 10_000, 0.002
 
 log = logging.getLogger("roomsense")
 
@@ -67,7 +68,7 @@ class _Stream:
         self._has_work, self._is_done = asyncio.Event(), asyncio.Event()
         self._scenes: asyncio.Queue[tuple[Message, Room, int]] = asyncio.Queue()
         self._request_places = asyncio.Semaphore(_MOST_REQUESTS)
-        self._unanswered_frames, self._last_work_ms = 0, 0.0
+        self._unanswered_frames, self._last_work_ms, self._pause = 0, 0.0, 0.0
         self._last_heard, self._has_failed = time.monotonic(), False
 
     async def run(self) -> None:
@@ -124,6 +125,15 @@ class _Stream:
             del self._waiting[place]
             self._unanswered_frames -= 1
             await self._drop(oldest, "superseded")
+            await self._hold_back(len(data))
+
+    async def _hold_back(self, wasted_bytes: int) -> None:
+        """Reading a flood only to drop it would take the event loop from the other clients."""
+        if len(self._engine.sessions.live) > 1:
+            self._pause += (wasted_bytes + _BYTES_A_MESSAGE) / _FLOOD_BYTES_A_SECOND
+            if self._pause > _LEAST_PAUSE:
+                pause, self._pause = self._pause, 0
+                await asyncio.sleep(pause)
 
     async def _work(self) -> None:
         memory = self._session.memory
