@@ -2,7 +2,7 @@ PYTHON ?= python3
 EXTRAS ?= test
 STAMP := .venv/installed-$(EXTRAS)
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-web test-android lint fuzz
 
 setup: $(STAMP)
 
@@ -18,8 +18,19 @@ demo: setup
 test: setup
 	.venv/bin/pytest
 
-# Needs EXTRAS=ci.
+# Needs Node.js 20.19 or later, and chromium.
+test-web: setup
+	tests/web/check
+
+# Needs JDK 17, micromamba and npm, but no Android SDK.
+test-android: setup
+	client_android/check
+
+# These two need EXTRAS=ci.
 lint: setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+fuzz: setup
+	tests/fuzz/run $(FUZZ_SECONDS)

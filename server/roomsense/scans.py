@@ -30,12 +30,7 @@ def label(
 
     `up` is "y", "z", or "auto" to tell it from the geometry, which raises InputError if it cannot.
     """
-    frame = Frame(points=points, colors=colors, up="z" if up == "auto" else up)  # type: ignore[arg-type]
-    assert frame.points is not None
-    check_metres(frame.points)
-    if up == "auto":
-        frame = replace(frame, up=find_up(frame.points))
-    return Pipeline(for_bare_clouds(model), labels, slimmer).label(frame)
+    return Pipeline(for_bare_clouds(model), labels, slimmer).label(_upright(points, colors, up))
 
 
 def label_scan(
@@ -48,6 +43,16 @@ def label_scan(
         if colors is not None and scan.surface.colors is not None:
             colors = np.concatenate([colors, scan.surface.colors])
     points = points if unit == "m" else points * np.float64(UNITS[unit])
-    up = find_up(points) if up == "auto" else up
-    result = label(points, colors, up=up, model=model, labels=labels, slimmer=slimmer)
-    return replace(result, labels=result.labels[:count], confidence=result.confidence[:count]), up
+    frame = _upright(points, colors, up)
+    result = Pipeline(model, labels, slimmer).label(frame)
+    own = replace(result, labels=result.labels[:count], confidence=result.confidence[:count])
+    return own, frame.up
+
+
+def _upright(points: ArrayLike, colors: ArrayLike | None, up: str) -> Frame:
+    frame = Frame(points=points, colors=colors, up="z" if up == "auto" else up)  # type: ignore[arg-type]
+    assert frame.points is not None
+    if up == "auto":
+        return replace(frame, up=find_up(frame.points))
+    check_metres(frame.points)
+    return frame

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 from roomsense.errors import InputError
 
 _HELPER, _LANE = "roomsense-helper", "roomsense-lane"
+Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _labelling: set[int] = set()  # the threads that are working on a frame
@@ -90,6 +91,15 @@ def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
         return job
     future = _helpers().submit(job)
     return lambda: job() if future.cancel() else future.result()
+
+
+def on_all_cores(job: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    """In order. With enough items, a core for each wastes less than all the cores for one."""
+    if (threads := threads_now()) == 1 or len(items) < 2 * threads:
+        yield from map(job, items)
+        return
+    with ThreadPoolExecutor(threads, _HELPER) as pool:  # Its own, so that frames need not wait.
+        yield from pool.map(job, items)
 
 
 def on_one_thread(job: Callable[[], Value]) -> Value:

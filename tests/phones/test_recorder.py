@@ -11,10 +11,9 @@ import numpy as np
 import pytest
 from scripted import scripted
 
-from roomsense import InputError
+from roomsense import InputError, protocol
 from roomsense.formats.recordings import is_recording, open_recording, session_file
 from roomsense.formats.scans import read_scan
-from roomsense import protocol
 from roomsense.service import recorder
 from roomsense.service.recorder import Recorder
 from support import run_cli
@@ -30,9 +29,7 @@ def point(height, **fields):
 
 def finished(recording):
     recording.close()
-    for thread in threading.enumerate():
-        if thread.name == "recorder":
-            thread.join(60)
+    recorder.finish_recordings()
     return recording.path
 
 

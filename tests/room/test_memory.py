@@ -205,7 +205,10 @@ def test_a_room_of_format_1_opens():
     assert [each["kind"] for each in room.scene()["surfaces"]] == ["floor"]
 
 
-def test_vision_arrives_from_the_background(encoder, views):
+def test_vision_arrives_from_the_background(encoder, views, monkeypatch):
+    monkeypatch.setattr(
+        "roomsense.threads._yield_to_all", lambda: None
+    )  # A busy CI would starve it.
     frame, pipeline = views[0].frame, fusing(model="auto", budget_ms=1000)
     first = pipeline.label(frame)
     eventually(lambda: pipeline.teacher.keyframes == 2, 300)

@@ -95,7 +95,9 @@ def narrowed(points: Array, tolerance: float = 1e-5) -> Array:
     """Decimal text declared as float32 stays float64 where that would move the points."""
     with np.errstate(all="ignore"):
         narrow = points.astype(np.float32)
-        return points if (np.abs(narrow - points) > tolerance).any() else narrow
+        rows = range(0, len(points), _SAMPLE)  # In parts, to need no more memory than the result.
+        errors = (np.abs(narrow[i : i + _SAMPLE] - points[i : i + _SAMPLE]) for i in rows)
+        return points if any((each > tolerance).any() for each in errors) else narrow
 
 
 def _unpacked(packed: Array) -> Bytes:

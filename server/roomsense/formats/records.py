@@ -12,6 +12,7 @@ import numpy as np
 from roomsense.arrays import Array
 from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete
+from roomsense.formats.numbers import read_numbers
 
 MAX_COLUMNS = 1024
 
@@ -87,7 +88,7 @@ def text_records(
         if "," in "".join(block):
             block = [line.replace(",", ".") for line in block]
         try:
-            blocks.append(np.loadtxt(block, row_type, ndmin=1))
+            blocks.append(_as_records(block, row_type))
         except ValueError as error:
             bad = next(i for i, line in enumerate(block) if not _fits(line, row_type))
             raise InputError(
@@ -99,9 +100,17 @@ def text_records(
     return np.concatenate(blocks)
 
 
+def _as_records(lines: list[str], row_type: np.dtype) -> Array:
+    """Every field of `row_type` is float64."""
+    table = read_numbers(lines)
+    if table.shape[1] * 8 != row_type.itemsize:
+        raise ValueError
+    return table.view(row_type).reshape(-1)
+
+
 def _fits(line: str, row_type: np.dtype) -> bool:
     try:
-        np.loadtxt([line], row_type)
+        _as_records([line], row_type)
     except ValueError:
         return False
     return True

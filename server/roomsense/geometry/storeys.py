@@ -10,7 +10,7 @@ _BIN = 0.05
 _LEVEL = np.array([1, 1, 0], np.float32)
 _LEAST_STOREY = 2.1
 _THICKEST_SLAB, _THICKEST_VOID = 0.65, 1.8  # A void is the space over a suspended ceiling.
-_PATCH, _MOST_DRIFT = 1.5, 0.45
+_PATCH, _COLUMN, _MOST_DRIFT = 1.5, 0.25, 0.45
 
 
 def storeys(heights: Floats) -> list[Array]:
@@ -65,6 +65,7 @@ def floor_drift(points: Floats) -> Array:
     if len(marks) < 8:
         return no_drift
     spots = np.array(marks, np.float32)
-    nearest = nearest_in_tree(spots * _LEVEL, plan, 3)
+    columns = grid_subset(plan, _COLUMN)
+    nearest = nearest_in_tree(spots * _LEVEL, plan.take(columns.kept, axis=0), 3)
     # The median, so that one low platform or seat is not flattened into the floor.
-    return np.median(spots[nearest, 2], axis=1) - usual
+    return (np.median(spots[nearest, 2], axis=1) - usual).take(columns.cell_of)

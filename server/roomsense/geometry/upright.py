@@ -42,7 +42,7 @@ def find_up(points: Array) -> str:
     sample = _sample(points)
     if len(sample) < _MIN_POINTS:
         raise InputError(f"there are too few points to tell which way is up: {_ASK}")
-    check_metres(points)
+    _check_size(sample, len(points))
     if _is_one_view(sample):
         raise InputError(
             "this looks like one view in a camera's own axes, where no axis need be up: "
@@ -70,16 +70,17 @@ def find_up(points: Array) -> str:
 
 def check_metres(points: Array) -> None:
     """Refuse a cloud whose size cannot be that of an indoor scene in metres."""
-    sample = _sample(points)
-    if len(sample) < _MIN_POINTS:
-        return
-    sample -= np.median(sample, axis=0)
+    if len(sample := _sample(points)) >= _MIN_POINTS:
+        _check_size(sample, len(points))
+
+
+def _check_size(sample: Array, count: int) -> None:
     thin, middle, long = np.sort(_extents(sample))
     size = f"the scan measures {long:.4g} x {middle:.4g} x {thin:.4g}"
     if 0 < long < 0.2:
         raise InputError(f"{size}, far too small for a room in metres: scale it to metres")
     # A building can be wide, but it is not as tall too, nor are its points so far apart.
-    if thin > 100 or long > 1500 or (middle > 40 and _spacing(sample, len(points)) > 0.25):
+    if thin > 100 or long > 1500 or (middle > 40 and _spacing(sample, count) > 0.25):
         likely, other = ("mm", "cm") if thin > 1200 or 20 * thin > long > 3000 else ("cm", "mm")
         word = {"mm": "millimetres", "cm": "centimetres"}[likely]
         raise InputError(
@@ -91,7 +92,8 @@ def check_metres(points: Array) -> None:
 def _sample(points: Array) -> Array:
     """Finite points in float64. Drawn at random, as a stride can fall in step with scan lines."""
     if len(points) > _SAMPLE:
-        points = points[np.unique(np.random.default_rng(0).integers(len(points), size=_SAMPLE))]
+        drawn = np.sort(np.random.default_rng(0).integers(len(points), size=_SAMPLE))
+        points = points.take(drawn[np.diff(drawn, prepend=-1) > 0], axis=0)
     # Sensors write the origin for a missing reading, and some tools a huge number.
     points = points.astype(np.float64)
     return points[(np.abs(points) < 1e12).all(axis=1) & points.any(axis=1)]

@@ -1,6 +1,7 @@
 """The sparse U-Net, run by onnxruntime."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.manifest import SparseManifest, VisionManifest
 from roomsense.segmenters.runtime import Graph
 from roomsense.segmenters.sparse_inputs import FINEST_CELL, Voxels, network_inputs, voxelize
+from roomsense.threads import on_all_cores
 
 # Most voxels in one run, at the network's cell and at 16 times it. Scattered points fill the
 # coarse levels, where a voxel costs 7 kB; either limit means about 100 MB.
@@ -40,7 +42,7 @@ class SparseSegmenter(Segmenter):
     def _by_tiles(
         self, cloud: Cloud, cell: float | None, reduce: Callable[[Floats], Array]
     ) -> Array:
-        cell = max(cell or self.cell, min(self.cell, FINEST_CELL))
+        given, cell = cell, max(cell or self.cell, min(self.cell, FINEST_CELL))
         predict = self._predictor(cloud)
 
         def run(part: Cloud) -> Array:
@@ -49,21 +51,25 @@ class SparseSegmenter(Segmenter):
 
         if cloud.has_camera and _fits(cloud.points, cell):
             return run(cloud)
-        grid = grid_subset(cloud.points, cell)
-        thinned = cloud.take(grid.kept)
+        grid = None if given == cell else grid_subset(cloud.points, cell)
+        thinned = (
+            replace(cloud, points=cloud.points.copy()) if grid is None else cloud.take(grid.kept)
+        )
         parts = [np.arange(len(thinned))]
         if not cloud.has_camera:
             parts = storeys(thinned.points[:, 2])
             for part in parts:
                 thinned.points[part, 2] -= floor_drift(thinned.points[part])
-        answered, rows = [], []
-        for indices, is_own in tiles(thinned.points, parts, lambda points: _fits(points, cell)):
-            answered.append(indices[is_own])
-            rows.append(run(thinned.take(indices)).compress(is_own, axis=0))
-            report_progress(len(answered[-1]), len(thinned))
+        cut = list(tiles(thinned.points, parts, lambda points: _fits(points, cell)))
+        answered, rows = [indices[is_own] for indices, is_own in cut], []
+        for own in on_all_cores(lambda tile: run(thinned.take(tile[0])).compress(tile[1], 0), cut):
+            rows.append(own)
+            report_progress(len(own), len(thinned))
         row_of = np.empty(len(thinned), np.int32)
         row_of[np.concatenate(answered)] = np.arange(len(thinned))
-        return np.concatenate(rows).take(row_of.take(grid.cell_of), axis=0)
+        return np.concatenate(rows).take(
+            row_of if grid is None else row_of.take(grid.cell_of), axis=0
+        )
 
     def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
         """What gives the probabilities of any tile of this cloud."""

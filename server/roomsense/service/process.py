@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
 import sys
 from contextlib import AbstractAsyncContextManager, nullcontext
 from types import FrameType
+from typing import NoReturn
 
 import uvicorn
 
@@ -17,6 +19,7 @@ from roomsense.service.app import create_app
 from roomsense.service.credentials import certificate, kept_token
 from roomsense.service.engine import Engine
 from roomsense.service.lan import announced, invitation
+from roomsense.service.recorder import finish_recordings
 from roomsense.service.settings import Settings
 from roomsense.service.strangers import GuardedHttp, GuardedWebSocket
 from roomsense.startup import loading_quickly
@@ -26,7 +29,7 @@ _UNREAD_SECONDS = 30  # The system cuts a client that takes nothing for this lon
 log = logging.getLogger("roomsense")
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings) -> NoReturn:
     host = settings.host or ("0.0.0.0" if settings.lan else "127.0.0.1")
     if settings.lan and settings.token is None:
         settings = settings.model_copy(update={"token": kept_token(settings.state_dir)})
@@ -64,6 +67,9 @@ def serve(settings: Settings) -> None:
         elif is_loopback(host):
             banner += f"\nThe viewer is at {'https' if tls else 'http'}://{address}/"
         _Server(config, engine, banner, announcement).run([listener])
+    # Python would wait for a keyframe, which at idle priority on a busy machine may take minutes.
+    finish_recordings()
+    os._exit(0)
 
 
 def _bound(host: str, port: int) -> socket.socket:

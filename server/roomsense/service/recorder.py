@@ -15,6 +15,7 @@ from roomsense.formats.recordings import session_file
 
 _MAX_WAITING_BYTES = 64 << 20  # Ten seconds of a phone's frames.
 _ENTRY_OVERHEAD_BYTES = 256  # So that tiny messages fill the queue too.
+_THREAD = "roomsense-recorder"
 
 log = logging.getLogger("roomsense")
 
@@ -35,7 +36,7 @@ class Recorder:
         self._started: float | None = None
         self._is_taking = True
         self._first_failure = threading.Lock()
-        self._writer = threading.Thread(target=self._save, name="recorder")
+        self._writer = threading.Thread(target=self._save, name=_THREAD)
 
     def write(self, message: bytes) -> None:
         if not self._is_taking:
@@ -83,6 +84,13 @@ class Recorder:
         self.close()
         if self._first_failure.acquire(blocking=False):
             log.warning("The recording %s stops here: %s", self.path, cause)
+
+
+def finish_recordings() -> None:
+    """Wait until the closed recorders have written everything."""
+    for thread in threading.enumerate():
+        if thread.name == _THREAD:
+            thread.join()
 
 
 def _owner_only(path: str, flags: int) -> int:

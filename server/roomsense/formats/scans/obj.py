@@ -16,6 +16,7 @@ from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes
 from roomsense.formats.guards import check_count, reading
 from roomsense.formats.mesh import Patch, fan, with_surface
+from roomsense.formats.numbers import read_numbers
 from roomsense.formats.records import short_lines
 from roomsense.formats.scan import Scan
 
@@ -52,7 +53,7 @@ class _Parser:
     def feed_alike(self, lines: list[str]) -> None:
         """Lines that start alike, all at once. ValueError leaves them to `feed`, and no trace."""
         if lines[0].startswith("v "):
-            table = np.loadtxt([line[2:] for line in lines], ndmin=2)
+            table = read_numbers([line[2:] for line in lines])
             if len(table) != len(lines) or table.shape[1] < 3:
                 raise ValueError
             self.points.frombytes(table[:, :3].tobytes())

@@ -11,6 +11,7 @@ from roomsense.arrays import Array
 from roomsense.errors import InputError
 from roomsense.formats.columns import AXES, CHANNELS, scan_from_columns, scan_from_unnamed
 from roomsense.formats.guards import check_complete, check_count
+from roomsense.formats.numbers import read_numbers
 from roomsense.formats.records import check_width, short_lines
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans.dialect import Dialect, find_dialect, split_line
@@ -60,12 +61,12 @@ def _joined(blocks: list[Array], width: int) -> Array:
 
 
 def _table(lines: list[str], number: int, dialect: Dialect, counts: list[int] | None) -> Array:
-    """NumPy reads tidy lines ten times faster; the rest are gone through one at a time."""
+    """Tidy lines are read at once; the rest are gone through one at a time."""
     text = "\n".join(lines)
     if text.strip() and not (dialect.decimal_comma and (dialect.separator == "," or "." in text)):
         tidy = text.replace(",", ".").split("\n") if dialect.decimal_comma else lines
         with suppress(ValueError):
-            table = np.loadtxt(tidy, delimiter=dialect.separator, comments=None, ndmin=2)
+            table = read_numbers(tidy, dialect.separator, comments=None)
             if table.shape[1] == dialect.width:
                 return table
     return np.array(list(_rows(lines, number, dialect, counts))).reshape(-1, dialect.width)

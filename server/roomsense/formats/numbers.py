@@ -1,0 +1,53 @@
+"""Lines of numbers as a table."""
+
+import numpy as np
+
+from roomsense.arrays import Array, Bytes
+from roomsense.geometry.jit import kernel
+
+_POWERS = np.array([float(10**power) for power in range(16)])  # all exact
+_NEWLINE, _TAB, _SPACE, _MINUS, _POINT, _ZERO = b"\n\t -.0"
+
+
+def read_numbers(
+    lines: list[str], separator: str | None = None, comments: str | None = "#"
+) -> Array:
+    """As NumPy's `loadtxt`, to the bit, and several times faster for plain decimals."""
+    text = np.frombuffer(("\n".join(lines) + "\n").encode(), np.uint8)
+    table = np.empty((len(lines), len(lines[0].split(separator))))
+    if table.size <= len(text) and _parse_decimals(text, ord(separator or " "), table):
+        return table
+    return np.loadtxt(lines, delimiter=separator, comments=comments, ndmin=2)
+
+
+@kernel
+def _parse_decimals(text: Bytes, separator: int, table: Array) -> bool:
+    """False at anything but full rows of up to 15 digits, which one exact division converts."""
+    at, one = np.uint64(0), np.uint64(1)
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            while text[at] == _SPACE or (text[at] == _TAB and separator == _SPACE):
+                at += one
+            is_negative = text[at] == _MINUS
+            at += np.uint64(is_negative)
+            whole, digits, point = 0, 0, -1
+            while _ZERO <= text[at] <= _ZERO + 9 or (text[at] == _POINT and point < 0):
+                if text[at] == _POINT:
+                    point = digits
+                else:
+                    whole, digits = 10 * whole + (text[at] - _ZERO), digits + 1
+                at += one
+            if not 0 < digits <= 15:
+                return False
+            value = whole / _POWERS[0 if point < 0 else digits - point]
+            table[row, column] = -value if is_negative else value
+            if column < table.shape[1] - 1:
+                if not (text[at] == separator or (text[at] == _TAB and separator == _SPACE)):
+                    return False
+                at += one
+        while text[at] == _SPACE:
+            at += one
+        if text[at] != _NEWLINE:
+            return False
+        at += one
+    return table.size > 0
