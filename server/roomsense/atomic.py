@@ -12,7 +12,7 @@ from roomsense.errors import RoomsenseError
 
 @contextmanager
 def replacing(target: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
-    """A caller that names the `draft` must be its only writer, and gets a power-safe save."""
+    """With a `draft`, which must have no other writer, the file is private and synced to disk."""
     try:
         if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
             with target.open("wb") as file:
@@ -22,6 +22,8 @@ def replacing(target: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
         partial = draft or final.with_name(f".{secrets.token_hex(8)}.partial")
         try:
             with partial.open("wb" if draft else "xb") as file:
+                if draft:
+                    partial.chmod(0o600)
                 yield file
                 if draft:
                     file.flush()

@@ -1,5 +1,6 @@
 """One stream's use of a room: which frames to trust, and which need a model."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -83,29 +84,31 @@ class Memory:
 
     def _is_trusted(self, now: Glimpse) -> bool:
         last = self._last
+        if _is_far(self.room, now):
+            return False
         if last is not None and not has_moved(last.camera, now.camera):
             return True
         self._frames_to_check = 0
-        placement = self.room.placement(now.readings)
-        if np.abs(placement).max() > _MOST_METRES:
-            return False
-        follows = (
-            None if last is None else follows_from(self._earlier, last, now, self._doubted + 1)
-        )
+        follows = last and follows_from(self._earlier, last, now, self._doubted + 1)
         if follows is not None:
             return follows
         if self._doubted:
             return _confirms(self.room, now)
+        placement = self.room.placement(now.readings)
         return not self.room.check(now.depth, placement, forget=False).contradicts
 
     def _move_to(self, room: Room) -> None:
         self.room, self.epoch, self._last, self._doubted = room, self.epoch + 1, None, 0
 
 
+def _is_far(room: Room, now: Glimpse) -> bool:
+    return bool(room.clock) and math.dist(room.origin, now.readings.origin) > _MOST_METRES
+
+
 def _confirms(room: Room, now: Glimpse) -> bool:
     """Whether the room shows this very view. A floor alone would fit anywhere."""
     placement, points = room.placement(now.readings), now.readings.cloud.points
-    if np.abs(placement).max() > _MOST_METRES or points[:, 2].std() < 0.15:
+    if _is_far(room, now) or points[:, 2].std() < 0.15:
         return False
     overlap = room.check(now.depth, placement, forget=False)
     is_own = room.recall(points, placement, room.label_set).is_own

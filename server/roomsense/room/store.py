@@ -49,7 +49,8 @@ class RoomStore:
 
     def lock(self, name: str) -> BaseFileLock:
         """Hold it to change a room. It ends with its process, however that ends."""
-        lock = FileLock(self.path(name).with_suffix(".lock"), timeout=0, thread_local=False)
+        digest = self.path(name).stem.rpartition("-")[2]  # The file outlasts a deleted room.
+        lock = FileLock(self.folder / ".locks" / digest, timeout=0, thread_local=False)
         try:
             lock.acquire()
         except Timeout:

@@ -28,7 +28,10 @@ def _forget(transport: asyncio.Transport) -> None:
 
 def _cut(transport: asyncio.Transport) -> None:
     _forget(transport)
-    transport.abort()
+    if transport.get_write_buffer_size():  # a large answer on a slow link
+        transport.close()
+    else:
+        transport.abort()
 
 
 class GuardedHttp(HttpToolsProtocol):

@@ -1,21 +1,20 @@
 """One client's connection: every message gets exactly one answer, and lag never builds."""
 
 import asyncio
-import logging
 import time
 from collections import deque
 from collections.abc import Coroutine
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from starlette.websockets import WebSocket
 
 from roomsense import protocol
-from roomsense.errors import InputError, ModelError, RoomsenseError
+from roomsense.errors import InputError, RoomsenseError
 from roomsense.protocol import Message
 from roomsense.room.room import Room
 from roomsense.service.engine import Engine
+from roomsense.service.labeller import Labeller
 from roomsense.service.recorder import Recorder
 from roomsense.service.sessions import Session
 from roomsense.service.sockets import conversation, greeting, receive, send
@@ -23,10 +22,7 @@ from roomsense.stopwatch import Stopwatch
 
 _MOST_REQUESTS = 8  # unanswered `scene` and `reset` messages, before reading pauses
 _FINISH_SECONDS = 3
-_SLOW_MS, _SLOW_BYTES = 70, 1_500_000
 _FLOOD_BYTES_A_SECOND, _BYTES_A_MESSAGE, _LEAST_PAUSE = 100e6, 10_000, 0.002
-
-log = logging.getLogger("roomsense")
 
 
 async def serve_stream(socket: WebSocket, engine: Engine) -> None:
@@ -42,7 +38,7 @@ async def _serve(socket: WebSocket, engine: Engine) -> None:
     message = await greeting(socket, engine.access)
     hello = protocol.read_hello(message)
     pipeline = await engine.open_pipeline(hello)
-    room_name = socket.query_params.get("room") or None if hello.fuse else None
+    room_name = (socket.query_params.get("room") or None) if hello.fuse else None
     async with engine.sessions.open(hello, room_name, pipeline) as session:
         if engine.is_stopping:
             raise engine.stopping_error()
@@ -68,8 +64,8 @@ class _Stream:
         self._has_work, self._is_done = asyncio.Event(), asyncio.Event()
         self._scenes: asyncio.Queue[tuple[Message, Room, int]] = asyncio.Queue()
         self._request_places = asyncio.Semaphore(_MOST_REQUESTS)
-        self._unanswered_frames, self._last_work_ms, self._pause = 0, 0.0, 0.0
-        self._last_heard, self._has_failed = time.monotonic(), False
+        self._labeller = Labeller(session, engine.workers)
+        self._unanswered_frames, self._pause, self._last_heard = 0, 0.0, time.monotonic()
 
     async def run(self) -> None:
         await send(self._socket, self._ready())
@@ -144,9 +140,7 @@ class _Stream:
                 await self._has_work.wait()
             message, watch = self._waiting.popleft()
             if message["type"] == "frame":
-                answer = await self._engine.workers.run(
-                    self._session.id, self._is_slow(message), partial(self._label, message, watch)
-                )
+                answer = await self._labeller.label(message, watch)
                 self._unanswered_frames -= 1
                 await self._answer(answer)
             elif message["type"] == "reset":
@@ -164,7 +158,7 @@ class _Stream:
             try:
                 scene = await self._loop.run_in_executor(self._engine.chores, room.scene, label_set)
             except Exception:
-                scene = self._failure(message)
+                scene = self._labeller.failure(message)
             await self._reply(message, {"epoch": epoch, **scene})
 
     async def _watch(self) -> None:
@@ -178,40 +172,6 @@ class _Stream:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._is_done.wait(), _FINISH_SECONDS)
         raise ending.result()
-
-    def _is_slow(self, frame: Message) -> bool:
-        size = sum(len(value) for value in frame.values() if isinstance(value, bytes))
-        is_hurried = 0 < self._session.hello.budget_ms <= _SLOW_MS
-        return not is_hurried or size > _SLOW_BYTES or self._last_work_ms > _SLOW_MS
-
-    def _label(self, message: Message, watch: Stopwatch) -> Message:
-        watch.lap("queue")
-        session = self._session
-        try:
-            frame = protocol.read_frame(message, session.hello.up)
-            result = session.pipeline.label(frame, watch)
-        except InputError as error:
-            return protocol.error_message(error, message["id"])
-        except Exception:
-            return self._failure(message)
-        self._last_work_ms = result.timing["total"] - result.timing["queue"]
-        about = {
-            "kept": result.kept,
-            "source": result.source,
-            "epoch": result.epoch,
-            "keyframes": session.pipeline.teacher.keyframes,
-            "timing": result.timing,
-            "over_budget": result.over_budget,
-        }
-        arrays = {"labels": result.labels.tobytes(), "confidence": result.confidence.tobytes()}
-        return {"type": "labels", "id": message["id"], **arrays, **about, "camera": frame.camera}
-
-    def _failure(self, message: Message) -> Message:
-        if not self._has_failed:  # At 30 Hz, tracebacks would drown the log.
-            log.exception("session %s: a %s failed", self._session.id, message["type"])
-        self._has_failed = True
-        failure = ModelError(f"the {message['type']} failed; the server's log has the cause")
-        return protocol.error_message(failure, protocol.frame_id(message))
 
     async def _drop(self, frame: Message, reason: str) -> None:
         await self._answer({"type": "dropped", "id": frame["id"], "reason": reason})

@@ -1,8 +1,7 @@
 """Labelled points as binary PLY."""
 
-import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
@@ -10,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from roomsense.arrays import Array, Bytes
-from roomsense.errors import RoomsenseError
+from roomsense.atomic import replacing
 
 _TYPE_NAMES = {"<f4": "float", "<f8": "double", "u1": "uchar"}
 _ROWS_AT_ONCE = 1 << 18
@@ -41,7 +40,7 @@ def write_labelled_ply(
         "end_header\n",
     ]
     row_type = np.dtype([(name, kind) for name, (kind, _) in columns.items()])
-    with _opened(target) as file:
+    with replacing(target) if isinstance(target, Path) else nullcontext(target) as file:
         file.write("\n".join(header).encode("ascii"))
         for start in range(0, len(points), _ROWS_AT_ONCE):
             rows = np.empty(min(_ROWS_AT_ONCE, len(points) - start), row_type)
@@ -53,25 +52,3 @@ def write_labelled_ply(
 def _escaped(name: str) -> str:
     """One line of ASCII. Some readers end the header at any "end_header", even in a comment."""
     return quote(name, safe=" /()&+,:'", errors="replace").replace("end_header", "end%5Fheader")
-
-
-@contextmanager
-def _opened(target: Path | BinaryIO) -> Iterator[BinaryIO]:
-    if not isinstance(target, Path):
-        yield target
-        return
-    try:
-        if target.exists() and not target.is_file():  # A pipe or device must not be replaced.
-            with target.open("wb") as file:
-                yield file
-            return
-        final = target.resolve()
-        partial = final.with_name(f".{secrets.token_hex(8)}.partial")
-        try:
-            with partial.open("xb") as file:
-                yield file
-            partial.replace(final)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise RoomsenseError(f"cannot write {target}: {error.strerror}") from error
