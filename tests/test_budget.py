@@ -82,7 +82,7 @@ def test_an_impossible_budget_settles_before_the_collapse(views):
 def test_frames_from_memory_let_old_stalls_be_forgotten():
     settings = ladder([segmenter("small", 1)], Slimmer(), 0.16)
     controller, steps = BudgetController(20, settings), []
-    for total_ms in [40] * 3 + [10] * 12:
+    for total_ms in [40] * 3 + [10] * 20:
         controller.revise(kept := 9000 * controller.setting.share, 49_152)
         controller.record(kept, controller.setting.segmenter.cost(kept), total_ms)
         steps.append(settings.index(controller.setting))

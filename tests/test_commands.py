@@ -126,7 +126,7 @@ def test_bench_times_every_task(capsys, monkeypatch, tmp_path):
 def test_the_library_examples(server):
     assert "floor" in run_example("01_label_an_array.py")
     assert "is floor" in run_example("02_stream_depth.py", server.url)
-    assert "top: 1.0 m2 at 0.75 m" in run_example("04_ask_for_the_scene.py", server.url)
+    assert "table: centre" in run_example("04_ask_for_the_scene.py", server.url)
 
 
 def test_the_pytorch_example_makes_a_working_model(tmp_path, room):

@@ -64,7 +64,7 @@ def test_generated_rooms_with_true_labels():
 
 def test_generated_rooms_through_the_server(server):
     scenes = {}
-    for seed in (2000, 2001):  # y up, then z up
+    for seed in range(2000, 2004):  # y up and z up in turn
         world = World.draw(seed)
         with Client(server.url, up=world.up, budget_ms=0) as client:
             for view in walk(generate_room(seed), 60):
