@@ -62,15 +62,18 @@ class BudgetController:
     def setting(self) -> Setting:
         return self._settings[self._step]
 
-    def simplify(self, points: Floats) -> Subset:
+    def simplify(self, points: Floats, aim: float) -> Subset:
         """Thin as for the last frame; thin again if the count shows that the budget needs it."""
         slimmer = self.setting.slimmer
         subset = slimmer.subset(points)
-        self.revise(len(subset.kept), len(points))
+        self.revise(len(subset.kept), len(points), aim)
         return subset if self.setting.slimmer == slimmer else self.setting.slimmer.subset(points)
 
-    def revise(self, kept: int, points: int) -> None:
-        """Choose again, knowing that the present setting keeps `kept` of the frame's `points`."""
+    def revise(self, kept: int, points: int, aim: float = 1) -> None:
+        """Choose again, knowing that the present setting keeps `kept` of the frame's `points`.
+
+        `aim` is the share of the budget to plan for.
+        """
         if not self.budget_ms:
             return
         totals, past_costs, slowness = np.array(self._conditions).T
@@ -89,7 +92,7 @@ class BudgetController:
         predicted = np.sort(totals + extra * pace)[:, -2]
 
         def first_within(limit: float, start: int) -> int:
-            fitting = (step for step in range(start, len(costs)) if predicted[step] <= limit)
+            fitting = (step for step in range(start, len(costs)) if predicted[step] <= aim * limit)
             return next(fitting, len(costs) - 1)
 
         roomy = first_within(self.budget_ms * (_HEADROOM if self._calm_frames < _CALM else 1), 0)

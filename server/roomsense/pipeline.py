@@ -24,6 +24,8 @@ from roomsense.stopwatch import Stopwatch
 from roomsense.threads import labelling, meanwhile
 
 _MOST_OVERLAPPED = 500_000  # Beyond this many kept points, memory matters more than the time saved.
+# Frames that need a model come in bursts and are the slow ones, so they leave room in the budget.
+_FUSED_AIM = 0.8
 
 
 class Pipeline:
@@ -104,7 +106,7 @@ class Pipeline:
     ) -> int:  # fmt: skip
         """Fill in the answer with a model's help. Returns how many points it saw."""
         image = meanwhile(readings.cloud.color_view)
-        subset = budget.simplify(readings.cloud.points)
+        subset = budget.simplify(readings.cloud.points, 1 if sight is None else _FUSED_AIM)
         segmenter, count = budget.setting.segmenter, len(subset.kept)
         watch.lap("simplify")
         if not count:

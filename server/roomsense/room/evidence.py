@@ -89,10 +89,12 @@ def add_evidence(
     voxels: Voxels, slots: Indices, sums: Floats, totals: Floats, strength: float
 ) -> None:
     evidence, weights = voxels.evidence, voxels.weights
+    ordered = sums.view(np.int32)  # Positive floats sort as integers, whose maximum is vectorised.
     for i in range(len(slots)):
-        slot, best = np.uint32(slots[i]), np.float32(1e-9)
+        slot, top = np.uint32(slots[i]), np.int32(0)
         for k in range(sums.shape[1]):
-            best = sums[i, k] if sums[i, k] > best else best
+            top = max(top, ordered[i, k])
+        best = max(np.int32(top).view(np.float32), np.float32(1e-9))
         weight = np.float32(strength) * best / max(totals[i], np.float32(1))
         new = weight / (weights[slot] + weight)
         old, new = np.float32(1) - new, new * np.float32(255) / totals[i]

@@ -14,7 +14,7 @@ from roomsense.evaluation.steadiness import agreement, flicker
 from roomsense.segmenters.vision.encoder import is_cached
 
 FPS, _BUDGET_MS, _MOST_LOST = 30, 33, 0.01
-_CROWDS = 1, 4, 6, 8, 10, 12, 16, 24, 32
+_CROWDS = 1, 2, 4, 6, 8, 10, 12, 16, 24, 32
 
 
 def phones(name: str, tape: Tape, most: int) -> Iterator[Row]:
@@ -52,15 +52,12 @@ def advice(rows: Sequence[Row]) -> str:
     if not held:
         return f"This machine does not keep one phone within {_BUDGET_MS} ms at {FPS} Hz."
     count, is_more = held[-1].task.split()[0], len(held) == len(rows)
-    model = (
-        "Keep the default model, auto"
-        if is_cached()
-        else "For auto's accuracy, run `roomsense pull`"
-    )
-    return (
-        f"This machine carries {'at least ' * is_more}{count} such phones at {FPS} Hz, "
-        f"each with {held[-1].details['keyframes/s']} vision keyframes a second. {model}."
-    )
+    carried = f"This machine carries {'at least ' * is_more}{count} of these phones at {FPS} Hz"
+    if not is_cached():
+        return f"{carried} with sparse. For the better model auto, run `roomsense pull`."
+    rate = held[-1].details["keyframes/s"]
+    keyframes = "" if rate == "0.0" else f", each with {rate} vision keyframes a second"
+    return f"{carried} with the default model, auto{keyframes}."
 
 
 def _flicker(tape: Tape, play: Playback) -> float:
