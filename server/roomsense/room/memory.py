@@ -89,9 +89,10 @@ class Memory:
         if last is not None and not has_moved(last.camera, now.camera):
             return True
         self._frames_to_check = 0
-        follows = last and follows_from(self._earlier, last, now, self._doubted + 1)
-        if follows is not None:
-            return follows
+        if last is not None:
+            follows = follows_from(self._earlier, last, now, self._doubted + 1)
+            if follows is not None:
+                return follows
         if self._doubted:
             return _confirms(self.room, now)
         placement = self.room.placement(now.readings)

@@ -1,6 +1,7 @@
 """One room's memory: class evidence in voxels, which any number of streams share."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -192,6 +193,8 @@ class Room:
 
     def _turns(self) -> Iterator[tuple[int, int]]:
         for start in range(0, self._grid.end, _ROWS_A_TURN):
+            if start:
+                time.sleep(1e-4)  # Locks are not fair: taken again at once, this would stay ours.
             with self._lock:
                 yield start, min(start + _ROWS_A_TURN, self._grid.end)
 

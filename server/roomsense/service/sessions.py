@@ -138,7 +138,5 @@ def _can_resume(old: Session, hello: Hello, room: str | None, classes: tuple[str
     """After a reset the memory is private, whatever room and space the client now names."""
     has_left = old.room_name is not None and old.memory.home is None
     is_same_place = (old.room_name, old.hello.space) == (room, hello.space)
-    return (has_left or is_same_place) and (old.hello.up, old.memory.room.classes) == (
-        hello.up,
-        classes,
-    )
+    is_same_kind = (old.hello.up, old.memory.room.classes) == (hello.up, classes)
+    return is_same_kind and (has_left or is_same_place)
