@@ -24,6 +24,10 @@ def not_found(name: str) -> InputError:
     return InputError(f"there is no room {name!r}", "not_found")
 
 
+def _digest(name: str) -> str:
+    return hashlib.sha256(checked_name(name).encode()).hexdigest()[:32]
+
+
 class RoomStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -33,8 +37,7 @@ class RoomStore:
 
     def path(self, name: str) -> Path:
         """The hash tells rooms apart; the letters before it are only for people."""
-        digest = hashlib.sha256(checked_name(name).encode()).hexdigest()[:32]
-        return self.folder / f"{re.sub('[^a-z0-9]+', '_', name.lower())[:32]}-{digest}.room"
+        return self.folder / f"{re.sub('[^a-z0-9]+', '_', name.lower())[:32]}-{_digest(name)}.room"
 
     def entries(self) -> list[dict[str, Any]]:
         """Each room's name, space, up and voxels; or a file's name and what is wrong with it."""
@@ -49,8 +52,8 @@ class RoomStore:
 
     def lock(self, name: str) -> BaseFileLock:
         """Hold it to change a room. It ends with its process, however that ends."""
-        digest = self.path(name).stem.rpartition("-")[2]  # The file outlasts a deleted room.
-        lock = FileLock(self.folder / ".locks" / digest, timeout=0, thread_local=False)
+        # The file outlasts a deleted room, so it does not spell out the name.
+        lock = FileLock(self.folder / ".locks" / _digest(name), timeout=0, thread_local=False)
         try:
             lock.acquire()
         except Timeout:

@@ -14,6 +14,7 @@ import uvicorn
 
 from roomsense import protocol
 from roomsense.errors import InputError, RoomsenseError
+from roomsense.pairing import authority
 from roomsense.service.access import is_loopback
 from roomsense.service.app import create_app
 from roomsense.service.credentials import certificate, kept_token
@@ -56,8 +57,8 @@ def serve(settings: Settings) -> NoReturn:
         )
         config.load()
         listener.listen()
-        address, port = listener.getsockname()[:2]
-        address = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+        bound_host, port = listener.getsockname()[:2]
+        address = authority(bound_host, port)
         url = f"{'wss' if tls else 'ws'}://{address}{protocol.PATH}"
         banner = f"Ready on {url} with the model {engine.shelf.default.name}"
         announcement: AbstractAsyncContextManager[None] = nullcontext()
