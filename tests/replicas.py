@@ -5,7 +5,6 @@ import re
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from roomsense.client.local_server import local_server
 from roomsense.pairing import Pairing
 from roomsense.segmenters.models import SHIPPED
 from roomsense.service.credentials import certificate
+from serving import eventually
 
 HAPROXY = shutil.which("haproxy", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 CONFIG = Path(__file__).parents[1] / "docker/haproxy.cfg"
@@ -26,13 +26,6 @@ def free_ports(count):
     with ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in held]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 class Site(ExitStack):
@@ -76,16 +69,17 @@ class Site(ExitStack):
             command = [HAPROXY, "-db", "-f", CONFIG]
             process = subprocess.Popen(command, env=environment, stdout=output)
         try:
-            wait_until(lambda: is_listening(process, port))
+            eventually(lambda: is_listening(process, port))
             yield
         finally:
             process.terminate()
             process.wait()
 
-    def wait_for(self, name, state):
+    def wait_for(self, name, state, log=None):
         """Until HAProxy holds the replica to be UP, DOWN or stopping."""
         pattern = rf"Server sessions/{name} is (\w+)"
-        wait_until(lambda: ["UP", *re.findall(pattern, self.log.read_text())][-1] == state)
+        log = log or self.log
+        eventually(lambda: ["UP", *re.findall(pattern, log.read_text())][-1] == state)
 
     def client(self, room=None):
         link = Pairing("127.0.0.1", self.port, TOKEN, self.certificate.sha256).link

@@ -9,8 +9,9 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from replicas import HAPROXY, TOKEN, Site, free_ports, wait_until
+from replicas import HAPROXY, TOKEN, Site, free_ports
 from roomsense.service.credentials import certificate
+from serving import eventually
 
 pytestmark = pytest.mark.skipif(HAPROXY is None, reason="haproxy is not installed")
 
@@ -52,6 +53,8 @@ def client_on(name, join, prefix):
 @contextmanager
 def session(site, source, path="/v1/stream", port=None, **hello):
     trust = ssl.create_default_context(cafile=site.certificate.cert)
+    # With TLS 1.3, websockets' threaded client now and then hangs in its handshake.
+    trust.maximum_version = ssl.TLSVersion.TLSv1_2
     url = f"wss://127.0.0.1:{port or site.port}{path}"
     with connect(url, ssl=trust, proxy=None, source_address=(source, 0)) as connection:
         connection.send(msgpack.packb({"type": "hello", "token": TOKEN, **hello}))
@@ -80,18 +83,17 @@ def test_unnamed_sessions_are_balanced_and_resume(site):
 def test_the_log_has_no_token_or_room(site):
     with session(site, "127.0.3.1", f"/v1/stream?room=bedroom&token={TOKEN}", space="here"):
         pass
-    wait_until(lambda: "127.0.3.1 rooms/" in site.log.read_text())
+    eventually(lambda: "127.0.3.1 rooms/" in site.log.read_text())
     assert TOKEN not in site.log.read_text() and "bedroom" not in site.log.read_text()
 
 
 def test_replicas_with_another_certificate_get_nothing(site, tmp_path):
     (port,), other = free_ports(1), certificate(None, None, tmp_path)
-    with (
-        site.haproxy(port, other.cert, tmp_path / "log"),
-        pytest.raises(InvalidStatus, match="503"),
-        session(site, "127.0.0.1", port=port),
-    ):
-        pass
+    with site.haproxy(port, other.cert, log := tmp_path / "log"):
+        for name in "ab":  # A request made while one is being marked down is cut, not answered.
+            site.wait_for(name, "DOWN", log)
+        with pytest.raises(InvalidStatus, match="503"), session(site, "127.0.0.1", port=port):
+            pass
 
 
 def test_a_killed_replica_costs_the_other_nothing_and_takes_no_room_back(site, join, views):
