@@ -31,6 +31,7 @@ lint: setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 fuzz: setup
 	tests/fuzz/run $(FUZZ_SECONDS)

@@ -16,18 +16,18 @@ import msgpack
 import numpy as np
 import psutil
 
+from roomsense.client.encoded import EncodedFrames
 from roomsense.client.local_server import local_server
 from roomsense.client.replay import replay
 from roomsense.client.report import summarise
-from roomsense.client.tape import Tape
-from roomsense.protocol import frame_template, with_id
+from roomsense.frames.packed import frame_template, with_id
 from roomsense.synthetic.phone import phone_camera, render, walk
 from roomsense.synthetic.room import generate_room
 from serving import FLOOR, ask, camera, eventually, http, jpeg, stream, take
 
 
 def lap(frames=300):
-    return Tape.encode(
+    return EncodedFrames.encode(
         (n / 30, view.frame) for n, view in enumerate(walk(generate_room(0), frames))
     )
 

@@ -9,8 +9,8 @@ from websockets.sync.client import connect
 from roomsense.geometry.voxels import cell_keys
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.room.room import Room
+from roomsense.room.snapshot import VOXEL
 from roomsense.room.store import RoomStore
-from roomsense.room.survey import VOXEL
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from roomsense.client.connection import Client
-    from roomsense.errors import InputError, RoomsenseError
-    from roomsense.frame import Camera, Frame
-    from roomsense.pipeline import Pipeline
-    from roomsense.result import Result
-    from roomsense.scans import label
+    from roomsense.frames.frame import Camera, Frame
+    from roomsense.frames.result import Result
+    from roomsense.pipeline.pipeline import Pipeline
+    from roomsense.pipeline.scans import label
+    from roomsense.pipeline.slimmer import Slimmer
     from roomsense.segmenters.models import load_model
-    from roomsense.slimmer import Slimmer
+    from roomsense.support.errors import InputError, RoomsenseError
 
 # onnxruntime reports to its makers unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -24,15 +24,15 @@ __all__ = [
 
 # Imported on first use, so that `roomsense --help` does not wait for Numba.
 _HOMES = {
-    "Camera": "frame",
+    "Camera": "frames.frame",
     "Client": "client.connection",
-    "Frame": "frame",
-    "InputError": "errors",
-    "Pipeline": "pipeline",
-    "Result": "result",
-    "RoomsenseError": "errors",
-    "Slimmer": "slimmer",
-    "label": "scans",
+    "Frame": "frames.frame",
+    "InputError": "support.errors",
+    "Pipeline": "pipeline.pipeline",
+    "Result": "frames.result",
+    "RoomsenseError": "support.errors",
+    "Slimmer": "pipeline.slimmer",
+    "label": "pipeline.scans",
     "load_model": "segmenters.models",
 }
 

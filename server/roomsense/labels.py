@@ -3,12 +3,13 @@
 import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats
-from roomsense.errors import InputError
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Bytes, Floats
+from roomsense.support.errors import InputError
 
 NO_LABEL = 255
 _ROWS_AT_ONCE = 64
@@ -63,6 +64,11 @@ _COLORS = {
 # fmt: on
 
 
+class DescribedClass(TypedDict):
+    name: str
+    color: list[int]
+
+
 @dataclass(frozen=True)
 class LabelSet:
     """`classes`, and for each class of the model the index of the one that takes it."""
@@ -75,7 +81,7 @@ class LabelSet:
     def colors(self) -> Bytes:
         return class_colors(self.classes)
 
-    def described(self) -> list[dict[str, object]]:
+    def described(self) -> list[DescribedClass]:
         pairs = zip(self.classes, self.colors.tolist(), strict=True)
         return [{"name": name, "color": color} for name, color in pairs]
 

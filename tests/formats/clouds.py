@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from roomsense.decode import decode
+from roomsense.frames.decode import decode
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 

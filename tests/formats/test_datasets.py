@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from clouds import COLORS, POINTS, room_points, write_ply
 
-from roomsense.errors import InputError
 from roomsense.formats.datasets import open_dataset
-from roomsense.frame import TO_Z_UP
+from roomsense.geometry.rotations import TO_Z_UP
+from roomsense.support.errors import InputError
 
 
 @pytest.fixture

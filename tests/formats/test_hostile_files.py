@@ -16,8 +16,8 @@ from test_meshes import OBJ, TEXTURE, write_glb
 from test_recordings import play, zipped
 from test_scans import WRITERS, write_las
 
-from roomsense.errors import InputError
 from roomsense.formats.scans import obj, read_scan
+from roomsense.support.errors import InputError
 
 HUGE = struct.pack("<I", 0xF0000000)
 PLY = "ply\nformat ascii 1.0\nelement vertex 1\n" + "".join(f"property float {a}\n" for a in "xyz")

@@ -7,9 +7,9 @@ import trimesh
 from clouds import COLORS
 from PIL import Image
 
-from roomsense.errors import InputError
 from roomsense.formats import mesh
 from roomsense.formats.scans import read_scan
+from roomsense.support.errors import InputError
 
 SQUARE = np.float32([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
 TRIANGLES = np.uint32([[0, 1, 2], [0, 2, 3]])

@@ -5,9 +5,9 @@ import pytest
 import trimesh
 from clouds import COLORS, POINTS, assert_sample, write_ply
 
-from roomsense.errors import InputError, RoomsenseError
 from roomsense.formats.ply import write, write_labelled_ply
 from roomsense.formats.scans import read_scan
+from roomsense.support.errors import InputError, RoomsenseError
 
 ENCODINGS = ("ascii", "binary_little_endian", "binary_big_endian")
 LABELS, CONFIDENCE = np.uint8([0, 1, 255, 1]), np.uint8([9, 200, 0, 77])

@@ -5,13 +5,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from roomsense.errors import InputError
 from roomsense.formats.datasets import open_dataset
+from roomsense.formats.orientation import find_up
 from roomsense.formats.recordings import open_recording
 from roomsense.formats.scans import read_scan, sniff_suffix
-from roomsense.frame import TO_Z_UP
-from roomsense.geometry.cloud import yaw_rotation
-from roomsense.geometry.upright import find_up
+from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
+from roomsense.support.errors import InputError
 
 RECORDINGS = (
     "stray-room", "stray-table", "stray-kitchen", "3dscannerapp-corridor", "record3d-exr-desk",

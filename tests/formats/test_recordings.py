@@ -7,8 +7,8 @@ import pytest
 import recording_writers as writers
 from PIL import Image
 
-from roomsense.errors import InputError
 from roomsense.formats.recordings import files, is_recording, open_recording
+from roomsense.support.errors import InputError
 
 LAYOUTS = ("stray", "record3d", "record3d_exr", "scanner_app", "polycam", "arkitscenes", "tum")
 

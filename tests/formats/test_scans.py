@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from clouds import COLORS, POINTS, assert_sample, write_ply
 
-from roomsense.errors import InputError
 from roomsense.formats.scans import SUFFIXES, read_scan, sniff_suffix
+from roomsense.support.errors import InputError
 
 PACKED = (COLORS.astype(np.uint32) @ np.uint32([1 << 16, 1 << 8, 1])).view(np.float32)
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from clouds import COLORS, POINTS, assert_sample
 
-from roomsense.errors import InputError
 from roomsense.formats.scans import read_scan
+from roomsense.support.errors import InputError
 
 NORMALS = np.array([[0, 0, 1], [0.6, 0.8, 0], [1, 0, 0], [0, 0.6, 0.8]])
 INTENSITY = np.array([[90], [200], [20], [250]])

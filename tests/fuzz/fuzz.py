@@ -48,8 +48,8 @@ def fuzz_one(data):
 sys.path.insert(0, str(Path(__file__).parents[1] / "formats"))
 target, *options = sys.argv[1:]
 with atheris.instrument_imports(["roomsense"], UNINSTRUMENTED):
-    from roomsense.errors import InputError
     from roomsense.formats.guards import OUT_OF_MEMORY
+    from roomsense.support.errors import InputError
 
     prepare = import_module(f"fuzz_{target}").prepare
 

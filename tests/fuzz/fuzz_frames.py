@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from roomsense.decode import decode
-from roomsense.formats.images import encode_jpeg
-from roomsense.protocol import pack, read_frame, read_hello, unpack
+from roomsense.frames.decode import decode
+from roomsense.frames.jpeg import encode_jpeg
+from roomsense.frames.packed import read_frame
+from roomsense.protocol.requests import read_hello
+from roomsense.support.packing import pack, unpack
 
 
 def prepare(folder):

@@ -10,9 +10,10 @@ import fuzz_frames
 import numpy as np
 
 from roomsense.formats.recordings import open_recording, session_file
-from roomsense.protocol import pack
 from roomsense.room.room import Room
 from roomsense.room.store import RoomStore
+from roomsense.scene.describe import describe_room
+from roomsense.support.packing import pack
 
 VOXELS = 10_000
 
@@ -23,7 +24,7 @@ def small_room():
     seen = room.recall(np.ascontiguousarray(floor), np.eye(4), room.label_set)
     rows = np.zeros(len(floor), np.int32)
     room.fuse(seen, np.float32([0, 0, 1.4]), np.float32([[1, 0, 0]]), rows, 1.0)
-    assert room.scene()["surfaces"]
+    assert describe_room(room)["surfaces"]
     return room
 
 
@@ -48,7 +49,7 @@ def prepare(folder):
         assert len(store.entries()) == 1
         room = store.load("hall", VOXELS)
         assert np.isfinite(room.to_world(room.changes(0).points)).all()
-        room.scene()
+        describe_room(room)
 
     def load_with(name, content):
         with zipfile.ZipFile(store.path("hall"), "w") as archive:

@@ -7,7 +7,7 @@ import fuzz_stored
 import msgpack
 import pytest
 
-from roomsense.errors import InputError
+from roomsense.support.errors import InputError
 
 
 def test_a_focal_length_that_overflows_float32(tmp_path):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from roomsense.decode import decode
-from roomsense.frame import Frame
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
 from roomsense.geometry.voxels import BIAS, BITS, KEY_STEPS
 from roomsense.room.blocks import BLOCK_MASK, find_slots, slots_around
 from roomsense.room.grid import VoxelGrid
-from roomsense.room.survey import VOXEL
+from roomsense.room.snapshot import VOXEL
 from roomsense.room.visibility import DepthMap, compare, in_view
 
 

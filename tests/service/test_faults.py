@@ -9,8 +9,8 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from helpers import run_cli
 from serving import FLOOR, ask, camera, eventually, floor_at, http, running, stream, take
-from support import run_cli
 
 # The model fails on a frame of one point, and waits for a file on a frame of two.
 ODD_MODEL = """

@@ -10,10 +10,10 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from helpers import run_cli
 from roomsense.formats.scans import read_scan
 from roomsense.room.store import RoomStore
 from serving import FLOOR, ask, eventually, floor_at, http, running, stream, take
-from support import run_cli
 
 
 def rooms(server):

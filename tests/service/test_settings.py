@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from roomsense.errors import InputError
 from roomsense.service.settings import Settings
-from roomsense.threads import cpu_quota
+from roomsense.support.errors import InputError
+from roomsense.support.threads import cpu_quota
 
 
 def test_flags_come_before_variables_and_those_before_the_file(tmp_path, monkeypatch):

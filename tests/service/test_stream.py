@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from helpers import run_cli
 from roomsense import Client, Frame, Pipeline, Slimmer, label
 from roomsense.client.local_server import local_server
 from roomsense.formats.scans import read_scan
 from serving import CAMERA, FLOOR, POSE, ask, camera, http, jpeg, stream
-from support import run_cli
 
 
 def test_a_frame_is_answered_as_the_protocol_says(server):

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from roomsense import Pipeline, Slimmer
-from roomsense.room.memory import Memory
+from roomsense.pipeline.memory import StreamMemory
 from roomsense.room.room import Room
+from roomsense.scene.describe import describe_room
 from roomsense.room.room_file import load_room, save_room
-from roomsense.protocol import frame_template, read_frame, unpack, with_id
-from roomsense.service.shelf import Shelf
+from roomsense.frames.packed import frame_template, read_frame, with_id
+from roomsense.support.packing import unpack
+from roomsense.service.models import ServedModels
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 
@@ -27,13 +29,13 @@ frames = [
     for n, view in enumerate(walk(generate_room(0), 90, (128, 96)))
 ]
 frames = [read_frame(unpack(with_id(frame_template(frame), 0)), "z") for frame in frames]
-model = Shelf(["sparse"], "cpu", Slimmer()).default
+model = ServedModels(["sparse"], "cpu", Slimmer()).default
 before = loaded()
 room = Room(model.classes, "z", 20_000, "hall", "anchor")
-for pipeline in Pipeline(model, budget_ms=5), Pipeline(model, "arkit", None, 33, Memory(room)):
+for pipeline in Pipeline(model, budget_ms=5), Pipeline(model, "arkit", None, 33, StreamMemory(room)):
     for frame in frames[:70] + frames[::9]:
         pipeline.label(frame)
-room.scene()
+describe_room(room)
 with tempfile.TemporaryDirectory() as folder:
     save_room(room, Path(folder, "a.room"))
     load_room(Path(folder, "a.room"))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.frame import TO_Z_UP
+from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.labels import NYU40
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room

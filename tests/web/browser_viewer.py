@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from roomsense.client.connection import Client
 from roomsense.client.local_server import local_server
 from roomsense.formats.scans import read_scan
-from roomsense.frame import TO_Z_UP
+from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.labels import class_colors
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room

@@ -9,8 +9,8 @@ from chromium import Wire
 from PIL import Image
 from playwright.sync_api import expect
 
-from roomsense.decode import decode
-from roomsense.protocol import read_frame
+from roomsense.frames.decode import decode
+from roomsense.frames.packed import read_frame
 from viewing import site
 
 HERE = Path(__file__).parent

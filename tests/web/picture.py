@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from roomsense.cli.demo import FPS, SEED
 from roomsense.client.connection import Client
 from roomsense.client.local_server import local_server
-from roomsense.protocol import frame_template
+from roomsense.frames.packed import frame_template
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 from viewing import site

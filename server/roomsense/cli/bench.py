@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from roomsense.cli.options import add_json, number
-from roomsense.errors import InputError
+from roomsense.support.errors import InputError
 
 if TYPE_CHECKING:
     from roomsense.evaluation.benchmarks.rows import Row
-    from roomsense.frame import Frame
+    from roomsense.frames.frame import Frame
 
 _TABLES = ("peers", "sizes", "scans", "files", "start", "phones")
 _SCAN_SIZES = 50_000, 1_000_000, 10_000_000
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from roomsense.evaluation.benchmarks.phones import advice
     from roomsense.evaluation.benchmarks.rows import format_rows
-    from roomsense.threads import cores
+    from roomsense.support.threads import cores
 
     if unknown := set(args.tables) - {*_TABLES, "all"}:
         raise InputError(f"no table {', '.join(unknown)}: give {', '.join(_TABLES)} or all")
@@ -58,7 +58,7 @@ def run(args: Namespace) -> None:
 def _measure(table: str, args: Namespace) -> "Iterable[Row]":
     import numpy as np
 
-    from roomsense.client.tape import Tape
+    from roomsense.client.encoded import EncodedFrames
     from roomsense.evaluation.benchmarks import files, peers, phones, scans, sizes
     from roomsense.formats.recordings import open_recording
     from roomsense.synthetic.phone import walk
@@ -79,7 +79,7 @@ def _measure(table: str, args: Namespace) -> "Iterable[Row]":
             lap = walk(generate_room(0), 20 * phones.FPS)
             stream = ((number / phones.FPS, view.frame) for number, view in enumerate(lap))
             frames = open_recording(args.stream).frames(True) if args.stream else stream
-            tape = Tape.encode(islice(frames, round(args.seconds * phones.FPS)))
+            tape = EncodedFrames.encode(islice(frames, round(args.seconds * phones.FPS)))
             name = args.stream.name if args.stream else "generated"
             return phones.phones(name, tape, args.most_phones)
     room_count, rng = -(-args.count // 4), np.random.default_rng(0)

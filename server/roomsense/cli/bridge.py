@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from roomsense.cli import connecting
-from roomsense.errors import RoomsenseError
+from roomsense.support.errors import RoomsenseError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

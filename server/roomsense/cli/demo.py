@@ -24,17 +24,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from roomsense.client.encoded import EncodedFrames
     from roomsense.client.local_server import local_server
     from roomsense.client.replay import replay
     from roomsense.client.report import format_report, summarise
-    from roomsense.client.tape import Tape
     from roomsense.synthetic.phone import walk
     from roomsense.synthetic.room import generate_room
 
     print("Starting a server. The first start compiles, for about a minute.", flush=True)
     with local_server("--model", "sparse") as server:
         views = walk(generate_room(args.seed), round(args.seconds * FPS))
-        tape = Tape.encode((step / FPS, view.frame) for step, view in enumerate(views))
+        tape = EncodedFrames.encode((step / FPS, view.frame) for step, view in enumerate(views))
         viewer = server.url.replace("ws", "http", 1).removesuffix("v1/stream")
         is_watched = not args.no_viewer and _open_in_browser(viewer)
         print(f"Streaming 256x192 depth and colour at {FPS} Hz to {server.url}\n", flush=True)

@@ -38,8 +38,8 @@ def run(args: Namespace) -> None:
     from roomsense.evaluation.conditions import CONDITIONS
     from roomsense.evaluation.evaluate import evaluate, format_evaluation
     from roomsense.formats.datasets import open_dataset
+    from roomsense.pipeline.slimmer import Slimmer
     from roomsense.segmenters.models import load_model
-    from roomsense.slimmer import Slimmer
 
     slimmer = Slimmer().overridden(options.slimmer_options(args))
     data = open_dataset(args.data, args.split, "test").spread(args.limit)

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from roomsense.errors import RoomsenseError
-from roomsense.startup import keep_freed_memory
+from roomsense.support.errors import RoomsenseError
+from roomsense.support.startup import keep_freed_memory
 
 _COMMANDS = (
     "serve", "pair", "rooms", "bridge", "demo", "replay", "segment", "train", "evaluate", "tune",

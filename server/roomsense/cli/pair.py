@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from roomsense.errors import InputError
+from roomsense.support.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from roomsense.cli import connecting, options
 from roomsense.cli.options import number
-from roomsense.errors import InputError
+from roomsense.support.errors import InputError
 
 _SIMPLIFIER = ("simplify", "cell", "ratio", "cluster_size")
 
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from roomsense.client.connection import Client
-    from roomsense.client.replay import Tape, replay
+    from roomsense.client.replay import EncodedFrames, replay
     from roomsense.client.report import format_report, summarise
     from roomsense.formats.recordings import open_recording
 
@@ -48,7 +48,7 @@ def run(args: Namespace) -> None:
     given = connecting.session_options(args) | options.slimmer_options(args)
     hello = _inherited(recording.hello, given) | given
     Client(args.url, **hello, up=recording.up).close()  # Fail before the slow encoding, not after.
-    tape = Tape.of(recording, not args.no_images)
+    tape = EncodedFrames.of(recording, not args.no_images)
     is_saved = bool(args.save or args.picture)
     plays = replay(tape, args.url, hello, args.clients, args.fps, args.duration, is_saved)
     report = summarise(plays)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from roomsense.cli import connecting, options
-from roomsense.errors import InputError
-from roomsense.tables import format_table
+from roomsense.support.errors import InputError
+from roomsense.support.tables import format_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -59,8 +59,8 @@ class _SavedRooms:
         self.entries, self.delete = self._store.entries, self._store.delete_closed
 
     def export(self, name: str, form: str, labels: str | None) -> bytes:
-        from roomsense.room.export import export_room
         from roomsense.room.store import not_found
+        from roomsense.scene.export import export_room
 
         if (room := self._store.load(name)) is None:
             raise not_found(name)

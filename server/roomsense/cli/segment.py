@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from roomsense.cli import options
-from roomsense.errors import InputError
-from roomsense.startup import loading_quickly
+from roomsense.support.errors import InputError
+from roomsense.support.startup import loading_quickly
 
 if TYPE_CHECKING:
-    from roomsense.labelled_cloud import LabelledCloud
-    from roomsense.slimmer import Slimmer
+    from roomsense.formats.labelled_cloud import LabelledCloud
+    from roomsense.pipeline.slimmer import Slimmer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,8 +31,8 @@ def run(args: Namespace) -> None:
         import numpy as np
 
         from roomsense.formats.recordings import is_recording
-        from roomsense.slimmer import Slimmer
-        from roomsense.tables import format_table
+        from roomsense.pipeline.slimmer import Slimmer
+        from roomsense.support.tables import format_table
 
     if args.output.suffix.lower() not in (".ply", ""):
         raise InputError(f"the output is PLY, so {args.output} should end in .ply")
@@ -50,11 +50,11 @@ def run(args: Namespace) -> None:
 
 def _label_file(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
     with loading_quickly():
+        from roomsense.formats.labelled_cloud import LabelledCloud
         from roomsense.formats.scans import read_scan
-        from roomsense.labelled_cloud import LabelledCloud
-        from roomsense.progress import showing_progress
-        from roomsense.scans import label_scan
+        from roomsense.pipeline.scans import label_scan
         from roomsense.segmenters.models import for_bare_clouds, load_model
+        from roomsense.support.progress import showing_progress
 
         model, scan = load_model(for_bare_clouds(args.model), args.provider), read_scan(args.scan)
         with showing_progress("labelling"):
@@ -67,9 +67,9 @@ def _label_recording(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
     from tqdm import tqdm
 
     from roomsense.formats.recordings import open_recording
-    from roomsense.keyframes import keyframes
-    from roomsense.labelled_cloud import gather
-    from roomsense.pipeline import Pipeline
+    from roomsense.frames.motion import new_views
+    from roomsense.pipeline.gather import gather
+    from roomsense.pipeline.pipeline import Pipeline
     from roomsense.segmenters.models import load_model
 
     recording = open_recording(args.scan)
@@ -81,5 +81,5 @@ def _label_recording(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
     timed = tqdm(
         recording.frames(True), "labelling", total=recording.length, delay=2, mininterval=1
     )
-    labelled = ((frame, pipeline.label(frame).labels) for frame in keyframes(f for _, f in timed))
+    labelled = ((frame, pipeline.label(frame).labels) for frame in new_views(f for _, f in timed))
     return gather(labelled, pipeline.label_set.classes, recording.up)

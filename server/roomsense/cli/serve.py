@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from roomsense.cli.options import add_provider, add_slimmer
-from roomsense.startup import loading_quickly
+from roomsense.support.startup import loading_quickly
 
 
 def add_arguments(parser: ArgumentParser) -> None:

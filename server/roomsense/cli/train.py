@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from roomsense.cli.options import add_data, add_labels, number
-from roomsense.errors import InputError, RoomsenseError
+from roomsense.support.errors import InputError, RoomsenseError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -29,14 +29,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from roomsense.errors import InputError
     from roomsense.evaluation import tune_report
     from roomsense.evaluation.accuracy import choose_scoring
     from roomsense.evaluation.qoe import best
     from roomsense.evaluation.tune import candidates, sweep
     from roomsense.formats.datasets import open_dataset
-    from roomsense.profile import Profile
+    from roomsense.pipeline.profile import Profile
     from roomsense.segmenters.models import SHIPPED_NAMES, load_model
+    from roomsense.support.errors import InputError
 
     try:
         data = open_dataset(args.data, args.split or "val", "test")

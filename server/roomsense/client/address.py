@@ -5,9 +5,9 @@ import ssl
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.pairing import SCHEME, Pairing, authority, fingerprint
-from roomsense.protocol import PATH
+from roomsense.protocol.limits import STREAM_PATH
+from roomsense.protocol.pairing import SCHEME, Pairing, authority, fingerprint
+from roomsense.support.errors import InputError, RoomsenseError
 
 _IS_SECURE = {"ws": False, "http": False, "wss": True, "https": True}
 
@@ -21,7 +21,7 @@ class Address:
     is_secure: bool
     host: str
     port: int
-    path: str = PATH
+    path: str = STREAM_PATH
     query: dict[str, str] = field(default_factory=dict)
     login: str = field(default="", repr=False)  # USER:PASSWORD, for a proxy in front
     token: str | None = field(default=None, repr=False)
@@ -43,7 +43,7 @@ class Address:
             port = parts.port or (443 if is_secure else 80)
         except ValueError as error:
             raise InputError(f"{url.partition('#')[0]!r} is not a URL: {error}") from error
-        path, login = parts.path.rstrip("/") or PATH, parts.netloc.rpartition("@")[0]
+        path, login = parts.path.rstrip("/") or STREAM_PATH, parts.netloc.rpartition("@")[0]
         return cls(is_secure, parts.hostname, port, path, dict(parse_qsl(parts.query)), login)
 
     def __str__(self) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from roomsense.client.connection import Client
-from roomsense.frame import Frame
+from roomsense.frames.frame import Frame
 
 log = logging.getLogger("roomsense")
 

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from roomsense import protocol
 from roomsense.client.address import Address
 from roomsense.client.link import LOST, Link, checked
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.frame import Frame
-from roomsense.protocol import Message
-from roomsense.result import Result
+from roomsense.frames.frame import Frame
+from roomsense.frames.packed import frame_template, with_id
+from roomsense.frames.result import Result
+from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.packing import Fields
 
 _TRIES = 4  # A message that takes down each server it reaches must not go round for ever.
 
@@ -40,7 +40,7 @@ class Client:
         self.classes = tuple(entry["name"] for entry in self.ready["classes"])
 
     @property
-    def ready(self) -> Message:
+    def ready(self) -> Fields:
         """Of the latest connection."""
         return self._link.ready
 
@@ -69,9 +69,9 @@ class Client:
         raise RoomsenseError(f"the connection was lost {_TRIES} times while labelling one frame")
 
     def send(self, frame: Frame | bytes) -> int:
-        """Send a frame, or one from `protocol.frame_template`. Returns the id that it was given."""
+        """Send a frame, or one from `frame_template`. Returns the id that it was given."""
         number = next(self._ids)
-        message = protocol.with_id(self._template(frame), number)
+        message = with_id(self._template(frame), number)
         # The server could refuse it only by closing the connection.
         if len(message) > (limit := self.ready["limits"]["message_bytes"]):
             raise InputError(
@@ -80,14 +80,14 @@ class Client:
         self._link.send(number, message)
         return number
 
-    def receive(self, timeout: float | None = None) -> Message | None:
+    def receive(self, timeout: float | None = None) -> Fields | None:
         """The next answer as the protocol has it, or None after `timeout` seconds.
 
         A frame that was lost with its connection is `dropped`, with the reason "disconnected".
         """
         return self._link.receive(timeout)
 
-    def result(self, answer: Message, shape: tuple[int, ...]) -> Result:
+    def result(self, answer: Fields, shape: tuple[int, ...]) -> Result:
         if checked(answer)["type"] == "dropped":
             raise RoomsenseError(f"frame {answer['id']} was dropped: {answer['reason']}")
         labels, confidence = (
@@ -97,7 +97,7 @@ class Client:
         names = "kept", "source", "timing", "over_budget", "epoch"
         return Result(labels, confidence, self.classes, **{name: answer[name] for name in names})
 
-    def scene(self) -> Message:
+    def scene(self) -> Fields:
         """The room's `surfaces` and `objects`, and its `epoch`, as the protocol has them."""
         return self._ask("scene")
 
@@ -105,7 +105,7 @@ class Client:
         """Say that the world's coordinates have changed. This leaves a named room."""
         self._ask("reset")
 
-    def _ask(self, kind: str) -> Message:
+    def _ask(self, kind: str) -> Fields:
         for _ in range(_TRIES):
             if (reply := self._link.ask(kind)) is not None:
                 return checked(reply)
@@ -116,4 +116,4 @@ class Client:
             return frame
         if frame.up != self._up:
             raise InputError(f"the frame has up={frame.up!r}: pass the same to the Client")
-        return protocol.frame_template(frame)
+        return frame_template(frame)

@@ -10,8 +10,8 @@ import msgpack
 
 from roomsense.client.address import Address, Unreachable
 from roomsense.client.wire import Wire
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.protocol import Message, pack
+from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.packing import Fields, pack
 
 LOST = ("disconnected", "stopping")  # reasons for a drop after which another connection will do
 _START_SECONDS = 180  # The server may first have to compile for the model that was asked for.
@@ -26,15 +26,15 @@ _STOP_SECONDS = 5  # for a stopping server to answer the frames that it has in h
 class Link:
     """A lost connection is made again when there is something to send."""
 
-    def __init__(self, address: Address, room: str | None, hello: Message, patience: float) -> None:
+    def __init__(self, address: Address, room: str | None, hello: Fields, patience: float) -> None:
         self._address, self._room, self._hello, self._patience = address, room, hello, patience
         self._lock, self._sending = threading.Lock(), threading.Lock()
         self._closed = threading.Event()
         self._refusal: RoomsenseError | None = None  # why there will be no other connection
         self._unanswered: list[int] = []
-        self._answers: deque[Message] = deque()
+        self._answers: deque[Fields] = deque()
         self._asked: str | None = None  # "scene" or "reset", until `_reply` is there
-        self._reply: Message | None = None
+        self._reply: Fields | None = None
         self._is_stopping = False
         self._epoch = self._epoch_shift = 0
         self.reconnects = 0
@@ -52,7 +52,7 @@ class Link:
                 self._unanswered.append(number)
             wire.send(frame)
 
-    def receive(self, timeout: float | None) -> Message | None:
+    def receive(self, timeout: float | None) -> Fields | None:
         deadline = math.inf if timeout is None else monotonic() + timeout
         while not self._answers:
             if self._refusal:
@@ -67,7 +67,7 @@ class Link:
         with self._lock:
             return self._answers.popleft() if self._answers else None
 
-    def ask(self, kind: str) -> Message | None:
+    def ask(self, kind: str) -> Fields | None:
         """The reply to a message without fields, or None if the connection is lost first."""
         with self._sending:
             if kind == "reset":
@@ -99,7 +99,7 @@ class Link:
                 if wire.close_code == _POLICY_VIOLATION and not self._refusal:
                     self._refusal = wire.loss
 
-    def _sort(self, message: Message) -> None:
+    def _sort(self, message: Fields) -> None:
         self._shift_epoch(message)
         self._is_stopping |= message.get("reason") == "stopping"
         if message.get("id") in self._unanswered:
@@ -112,7 +112,7 @@ class Link:
         else:
             self._answers.append(message)
 
-    def _shift_epoch(self, message: Message) -> None:
+    def _shift_epoch(self, message: Fields) -> None:
         """Each new session counts from 0, which would hide that the memory has been lost."""
         if "epoch" in message:
             message["epoch"] += self._epoch_shift
@@ -159,7 +159,7 @@ class Link:
             wire.close()
         raise self._refusal
 
-    def _open(self, timeout: float) -> tuple[Wire, Message]:
+    def _open(self, timeout: float) -> tuple[Wire, Fields]:
         wire = Wire(self._address, self._room, timeout)
         try:
             wire.send(pack({**self._hello, "type": "hello"}))
@@ -178,7 +178,7 @@ class Link:
         return wire, ready
 
 
-def checked(answer: Message) -> Message:
+def checked(answer: Fields) -> Fields:
     if answer["type"] == "error":
         raise InputError(answer["message"], answer["code"])
     return answer

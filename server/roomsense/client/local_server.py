@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from roomsense.errors import RoomsenseError
-from roomsense.pairing import SCHEME
+from roomsense.protocol.pairing import SCHEME
+from roomsense.support.errors import RoomsenseError
 
 # The other variables set up the user's own server: its token, address, rooms and recordings.
 _MACHINE_SETTINGS = ("ROOMSENSE_THREADS", "ROOMSENSE_CACHE")

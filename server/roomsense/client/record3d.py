@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from PIL import Image
 
-from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError, RoomsenseError
 from roomsense.formats.images import wire_size
 from roomsense.formats.recordings.poses import quaternion_pose
-from roomsense.frame import Camera, Frame
+from roomsense.frames.frame import Camera, Frame
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError, RoomsenseError
 
 _LIDAR = 1
 

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from roomsense.client.connection import Client
+from roomsense.client.encoded import EncodedFrames as EncodedFrames
 from roomsense.client.link import LOST, checked
-from roomsense.client.tape import Tape as Tape
-from roomsense.errors import RoomsenseError
 from roomsense.formats.recordings.session import longest_stretch
-from roomsense.protocol import Message
+from roomsense.support.errors import RoomsenseError
+from roomsense.support.packing import Fields
 
 if TYPE_CHECKING:
-    from roomsense.labelled_cloud import LabelledCloud
+    from roomsense.formats.labelled_cloud import LabelledCloud
 
 _ANSWER_SECONDS = 60
 
@@ -29,7 +29,7 @@ _ANSWER_SECONDS = 60
 class Playback:
     """What one client saw."""
 
-    ready: Message
+    ready: Fields
     seconds: float = 0
     offered: int = 0
     skipped: int = 0
@@ -39,12 +39,12 @@ class Playback:
     reconnects: int = 0
     longest_silence: float = 0  # seconds from one labelled frame to the next
     round_trips_ms: list[float] = field(default_factory=list)
-    answers: list[Message] = field(default_factory=list)  # without their arrays
+    answers: list[Fields] = field(default_factory=list)  # without their arrays
     labels: dict[int, bytes] = field(default_factory=dict)  # the latest for each place on the tape
     history: list[tuple[int, bytes]] = field(default_factory=list)  # each answer's place and labels
 
-    def cloud(self, tape: Tape) -> "LabelledCloud":
-        from roomsense.labelled_cloud import gather  # It brings Numba.
+    def cloud(self, tape: EncodedFrames) -> "LabelledCloud":
+        from roomsense.pipeline.gather import gather  # It brings Numba.
 
         stretch = longest_stretch(map(tape.stretch, self.labels)) if self.labels else 0
         frames = (
@@ -56,7 +56,7 @@ class Playback:
 
 
 def replay(
-    tape: Tape,
+    tape: EncodedFrames,
     url: str,
     hello: Mapping[str, Any],
     clients: int = 1,
@@ -92,7 +92,12 @@ def replay(
 
 class _Player:
     def __init__(
-        self, client: Client, tape: Tape, keep: bool | str, is_exact: bool, stop: threading.Event
+        self,
+        client: Client,
+        tape: EncodedFrames,
+        keep: bool | str,
+        is_exact: bool,
+        stop: threading.Event,
     ) -> None:
         self._client, self._tape, self._stop = client, tape, stop
         self._keep, self._is_exact = keep, is_exact
@@ -161,7 +166,7 @@ class _Player:
             self._seen.dropped += 1
         return True
 
-    def _note_labels(self, answer: Message, index: int, sent: float, now: float) -> None:
+    def _note_labels(self, answer: Fields, index: int, sent: float, now: float) -> None:
         seen = self._seen
         seen.round_trips_ms.append(1000 * (now - sent))
         seen.longest_silence = max(seen.longest_silence, now - (self._labelled_at or now))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from roomsense.client.replay import Playback
-from roomsense.errors import RoomsenseError
-from roomsense.tables import format_table
+from roomsense.support.errors import RoomsenseError
+from roomsense.support.tables import format_table
 
 
 def summarise(plays: Sequence[Playback]) -> dict[str, Any]:

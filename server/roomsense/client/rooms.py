@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from roomsense.client.address import Address
-from roomsense.errors import InputError, RoomsenseError
+from roomsense.support.errors import InputError, RoomsenseError
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 120
 

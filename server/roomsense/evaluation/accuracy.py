@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError
 from roomsense.labels import NO_LABEL, NYU40, LabelSet, find_label_set, label_sets, merge_nyu40
 from roomsense.segmenters.models import Model
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError
 
 # The classes that S3DIS and NYU40 have in common, and the S3DIS classes that each takes.
 _SHARED = {

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from roomsense.decode import decode
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Example
-from roomsense.frame import TO_Z_UP, Camera, Frame
-from roomsense.geometry.cloud import yaw_rotation
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Camera, Frame
+from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.labels import NO_LABEL
+from roomsense.support.errors import InputError
 from roomsense.synthetic.sensors import Sensor, degrade
 
 

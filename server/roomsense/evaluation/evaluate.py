@@ -8,10 +8,10 @@ import numpy as np
 
 from roomsense.evaluation.accuracy import Scoring, Tally
 from roomsense.formats.dataset import Example
-from roomsense.pipeline import Pipeline
+from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
-from roomsense.slimmer import Slimmer
-from roomsense.tables import format_table
+from roomsense.support.tables import format_table
 
 _FPS = 30
 

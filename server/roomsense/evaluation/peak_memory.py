@@ -6,7 +6,7 @@ import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
-from roomsense.startup import return_freed_memory
+from roomsense.support.startup import return_freed_memory
 
 
 def peak_bytes(call: Callable[[], object], pid: int | None = None) -> int:

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import shapely
 
-from roomsense.arrays import Array
-from roomsense.decode import decode
 from roomsense.formats.dataset import Example
-from roomsense.frame import TO_Z_UP
-from roomsense.geometry.cloud import yaw_rotation
+from roomsense.frames.decode import decode
+from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.labels import NYU40, LabelSet, label_sets
-from roomsense.pipeline import Pipeline
-from roomsense.room.memory import Memory
+from roomsense.pipeline.memory import StreamMemory
+from roomsense.pipeline.pipeline import Pipeline
 from roomsense.room.room import Room
+from roomsense.scene.describe import DescribedObject, DescribedSurface, describe_room
 from roomsense.segmenters.models import load_model
+from roomsense.support.arrays import Array
+from roomsense.support.tables import format_table
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 from roomsense.synthetic.sensors import Sensor, degrade
 from roomsense.synthetic.truth import TrueBox, TruePlane, true_boxes, true_planes
-from roomsense.tables import format_table
 
 TOLERANCE = 0.1
 SENSORS = {"exact": None, "noisy": Sensor(width=256, blur=1, error=0.002, missing=0.05)}
@@ -59,7 +59,7 @@ class World:
     def back(self, points: Any) -> Array:
         return np.subtract(points, self.shift) @ self.turn
 
-    def corners(self, box: dict[str, Any]) -> Array:
+    def corners(self, box: DescribedObject) -> Array:
         """Of one of the protocol's objects, in the generated room."""
         upright = TO_Z_UP[self.up]
         turn = upright.T @ yaw_rotation(box["yaw"]) @ upright
@@ -70,11 +70,11 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     """The room that these views leave, labelled by a model without a budget, or "true"."""
     if model != "true":
         loaded = load_model(model)
-        pipeline = Pipeline(loaded, fuse=(memory := Memory(Room(loaded.classes, up))))
+        pipeline = Pipeline(loaded, fuse=(memory := StreamMemory(Room(loaded.classes, up))))
         for view in views:
             pipeline.label(view.frame)
         return memory.room
-    memory, certain = Memory(Room(NYU40, up)), np.eye(256, len(NYU40), dtype=np.float32)
+    memory, certain = StreamMemory(Room(NYU40, up)), np.eye(256, len(NYU40), dtype=np.float32)
     for view in views:
         assert view.frame.camera is not None
         readings = decode(view.frame)
@@ -97,7 +97,7 @@ class Score:
     rows: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def add_planes(
-        self, planes: list[TruePlane], surfaces: list[dict[str, Any]], world: World
+        self, planes: list[TruePlane], surfaces: list[DescribedSurface], world: World
     ) -> None:
         left = list(surfaces)
         for plane in planes:
@@ -112,7 +112,7 @@ class Score:
             self.rows[surface["kind"]]["extra"] += 1
 
     def add_boxes(
-        self, truths: list[TrueBox], objects: list[dict[str, Any]], world: World, labels: LabelSet
+        self, truths: list[TrueBox], objects: list[DescribedObject], world: World, labels: LabelSet
     ) -> None:
         """A box is found if they overlap by a quarter; it is within if all six faces are."""
         found = [world.corners(box) for box in objects]
@@ -150,7 +150,7 @@ def _indoor(name: str) -> str:
     return _INDOOR.classes[_INDOOR.group_of[NYU40.index(name)]]
 
 
-def _plane_error(plane: TruePlane, surface: dict[str, Any], world: World) -> float:
+def _plane_error(plane: TruePlane, surface: DescribedSurface, world: World) -> float:
     """The farthest that a corner lies from the plane. A top must also cover the true middle."""
     corners = world.back(surface["polygon"])
     if surface["kind"] != plane.kind or surface["normal"] @ world.turn @ plane.normal < 0.9:
@@ -180,7 +180,7 @@ def main() -> None:
     planes, boxes = Score(), Score()
     for seed in range(options.first_seed, options.first_seed + options.rooms):
         room, world = walked(seed, options.model, SENSORS[options.sensor])
-        scene, truth = room.scene(), generate_room(seed)
+        scene, truth = describe_room(room), generate_room(seed)
         planes.add_planes(true_planes(truth), scene["surfaces"], world)
         boxes.add_boxes(true_boxes(truth), scene["objects"], world, room.label_set)
     print(planes.table("planes", ("true", "found", "within", "extra")), end="\n\n")

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from roomsense.arrays import Bytes
-from roomsense.decode import decode
-from roomsense.frame import Frame
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
 from roomsense.geometry.propagate import nearest_in_tree
 from roomsense.labels import NO_LABEL
+from roomsense.support.arrays import Bytes
 
 _SAME_POINT = 0.02  # metres
 _EVERY = 11

@@ -11,8 +11,8 @@ from roomsense.evaluation.evaluate import Trial
 from roomsense.evaluation.peak_memory import peak_bytes
 from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.dataset import Dataset
+from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
-from roomsense.slimmer import Slimmer
 
 _CELL_FACTORS = (1, 1.2, 1.4, 1.6, 1.8, 2, 2.4, 3)
 _MEMORY_EXAMPLES = 3

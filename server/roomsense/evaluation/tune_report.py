@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from roomsense.evaluation.qoe import LAMBDAS, Outcome, best
-from roomsense.slimmer import Slimmer
-from roomsense.tables import format_table
+from roomsense.pipeline.slimmer import Slimmer
+from roomsense.support.tables import format_table
 
 _COLORS = {
     "grid": "#1f77b4",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError
 from roomsense.formats.scan import Scan
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError
 
 AXES = ("x", "y", "z")
 CHANNELS = ("red", "green", "blue")

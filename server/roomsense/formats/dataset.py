@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from roomsense.arrays import Bytes
-from roomsense.frame import Frame
+from roomsense.frames.frame import Frame
+from roomsense.support.arrays import Bytes
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.errors import InputError
+from roomsense.support.errors import InputError
 
 MAX_POINTS = 100_000_000
 OUT_OF_MEMORY = "there is not enough memory for it"

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_count, reading
-from roomsense.frame import MAX_IMAGE_PIXELS
+from roomsense.frames.frame import MAX_IMAGE_PIXELS
+from roomsense.frames.jpeg import encode_jpeg
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError
 
 MAX_WIRE_SIDE = 640
 _MAX_TEXTURE_SIDE = 2048
@@ -61,12 +62,6 @@ def small_jpeg(content: bytes) -> bytes:
         image.draft("RGB", size)
         check_pixels(*image.size)
         return encode_jpeg(np.asarray(image.convert("RGB").resize(size, Image.Resampling.BILINEAR)))
-
-
-def encode_jpeg(pixels: Bytes) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=85)
-    return buffer.getvalue()
 
 
 def check_pixels(width: int, height: int) -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes
 from roomsense.formats.guards import point_limit
 from roomsense.formats.scan import Scan
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError
 
 SAMPLE_SPACING = 0.02
 MAX_SAMPLES = 2_000_000
@@ -19,7 +19,7 @@ _FACES_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class MeshPart:
     """Triangles that share a material."""
 
     faces: Array  # F x 3 vertex numbers
@@ -33,7 +33,7 @@ def fan(corners: Array) -> Array:
     return corners[:, order].reshape(-1, 3, *corners.shape[2:])
 
 
-def with_surface(vertices: Scan, patches: Sequence[Patch]) -> Scan:
+def with_surface(vertices: Scan, patches: Sequence[MeshPart]) -> Scan:
     """The vertices, coloured by any textures, with samples of the triangles between them."""
     points, patches = vertices.points, [patch for patch in patches if len(patch.faces)]
     for patch in patches:
@@ -66,7 +66,7 @@ def with_surface(vertices: Scan, patches: Sequence[Patch]) -> Scan:
     return Scan(points, colors, vertices.properties, surface)
 
 
-def _vertex_colors(vertices: Scan, patches: Sequence[Patch]) -> Bytes | None:
+def _vertex_colors(vertices: Scan, patches: Sequence[MeshPart]) -> Bytes | None:
     colors = vertices.colors
     for patch in patches:
         if patch.texture is not None and patch.uv is not None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Bytes
 
 _POWERS = np.array([float(10**power) for power in range(16)])  # all exact
 _NEWLINE, _TAB, _SPACE, _MINUS, _POINT, _ZERO = b"\n\t -.0"

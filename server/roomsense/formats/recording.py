@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from roomsense.frame import Frame
+from roomsense.frames.frame import Frame
 
 TimedFrame = tuple[float, Frame]  # seconds from the first frame
 

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete
 from roomsense.formats.numbers import read_numbers
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 MAX_COLUMNS = 1024
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from roomsense.arrays import Array, Bytes
+from roomsense.support.arrays import Array, Bytes
 
 
 @dataclass(frozen=True, eq=False)

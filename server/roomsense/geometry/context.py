@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from roomsense.arrays import Floats, Indices
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.voxels import cell_keys, number_cells
+from roomsense.support.arrays import Floats, Indices
 
 _BEARINGS = 256
 _COLUMN_WIDTH = 0.12

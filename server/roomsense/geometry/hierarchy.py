@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.eigen import covariance, eigenvalues, eigenvector, with_point
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Floats, Indices
 
 MAX_VARIATION = 0.15  # smallest eigenvalue over their sum: 0 on a plane, 1/3 at most
 

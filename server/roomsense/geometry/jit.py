@@ -1,14 +1,21 @@
 """How every hot loop is compiled."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
-from roomsense.arrays import Array
+from roomsense.support.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_OWN_IMPORT = re.compile(rb"^(?:from|import) roomsense\.([\w.]+)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -16,10 +23,13 @@ def kernel(function: Function) -> Function:
 
     Serial, because Numba's fallback threading layer aborts when two threads enter parallel code.
     """
+    # Numba builds other files' constants and helpers into a kernel, but watches only the kernel's
+    # own file. It names the cache after the function, so this name makes it notice the others.
+    function.__qualname__ += f"_{_digest_with_imports(Path(function.__code__.co_filename))}"
     compiled = numba.njit(nogil=True, error_model="numpy")
     try:
         return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=True)(function))
-    except RuntimeError:  # No writable folder for the cache: compile at every start.
+    except RuntimeError:  # No folder is writable, so it is compiled at every start.
         return cast(Function, compiled(function))
 
 
@@ -33,3 +43,24 @@ def read_only(array: Array) -> Array:
     view = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
+
+
+@cache
+def _digest_with_imports(source: Path) -> str:
+    """Changes with any file of this package that `source` imports, directly or not."""
+    sources, digest = [source], hashlib.sha256()
+    for path in sources:  # The list grows as imports are found.
+        content, imported = _read_source(path)
+        digest.update(content)
+        sources += [each for each in imported if each not in sources]
+    return digest.hexdigest()[:8]
+
+
+@cache
+def _read_source(path: Path) -> tuple[bytes, list[Path]]:
+    """A file's content and the files that it imports. A package stands for all its modules."""
+    content, imported = path.read_bytes(), set[Path]()
+    for name in _OWN_IMPORT.findall(content):
+        module = _PACKAGE.joinpath(*name.decode().split("."))
+        imported.update(module.glob("*.py") if module.is_dir() else [module.with_suffix(".py")])
+    return content, sorted(imported)

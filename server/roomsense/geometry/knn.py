@@ -6,10 +6,10 @@ gain over a k-d tree comes from. It needs the bounded density that thinning give
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.voxels import adjacent_reach, build_levels, cell_keys, number_cells
-from roomsense.threads import in_parallel
+from roomsense.support.arrays import Array, Floats, Indices
+from roomsense.support.threads import in_parallel
 
 _CELLS_A_THREAD = 150
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats, Keys
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Bytes, Floats, Keys
 
 _BINS = 256
 

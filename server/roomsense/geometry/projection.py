@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Bytes, Floats, Indices
 
 
 @kernel

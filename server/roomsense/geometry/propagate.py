@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from roomsense.arrays import Array, Bytes, Floats, Indices
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.simplify import Grid, lottery
 from roomsense.geometry.voxels import CELLS_A_THREAD, adjacent_reach, build_levels
-from roomsense.threads import in_parallel, without_openmp
+from roomsense.support.arrays import Array, Bytes, Floats, Indices
+from roomsense.support.threads import in_parallel, without_openmp
 
 _QUERIES_A_THREAD = 15_000
 _VOTES_AT_ONCE = 1 << 22

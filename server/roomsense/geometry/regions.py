@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
 
 _LEAST_AGREEMENT = 0.85  # the cosine between a voxel's normal and its plane's
 _MOST_OFFSET = 0.07

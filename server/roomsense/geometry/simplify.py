@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices, Keys
-from roomsense.frame import MAX_REACH
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.voxels import MIN_CELL, cell_keys, number_cells
+from roomsense.support.arrays import Array, Floats, Indices, Keys
+
+_COARSEST_CELL = 4000.0  # One such cell holds any cloud.
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def grid_subset(points: Floats, cell: float) -> Grid:
 def grid_subset_by_ratio(points: Floats, ratio: float) -> Grid:
     """Search for the cell size that keeps `ratio` of the points, to within 2% where it can."""
     target = max(ratio * len(points), 1)
-    too_fine, too_coarse, cell, power = MIN_CELL, 4 * MAX_REACH, 0.04, 1.7
+    too_fine, too_coarse, cell, power = MIN_CELL, _COARSEST_CELL, 0.04, 1.7
     tried: list[Grid] = []
     for _ in range(12):
         tried.append(grid_subset(points, cell))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats
 from roomsense.geometry.propagate import nearest_in_tree
 from roomsense.geometry.simplify import grid_subset
+from roomsense.support.arrays import Array, Floats
 
 _BIN = 0.05
 _LEVEL = np.array([1, 1, 0], np.float32)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roomsense.arrays import Floats, Indices
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Floats, Indices
 
 SHAPE_SIZE = 8
 FLATNESS_COLUMN = 5  # nz squared: 1 on level surfaces

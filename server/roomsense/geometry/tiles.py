@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats
+from roomsense.support.arrays import Array, Floats
 
 _MARGIN = 1.5  # Metres of context around a tile.
 

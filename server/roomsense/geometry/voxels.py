@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from roomsense.arrays import Floats, Indices, Keys
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.threads import in_parallel
+from roomsense.support.arrays import Floats, Indices, Keys
+from roomsense.support.threads import in_parallel
 
-MIN_CELL = 0.001  # With it, a frame's MAX_REACH fits 21 bits.
+MIN_CELL = 0.001  # At this size, the 21 bits of a key reach a kilometre each way.
 CELLS_A_THREAD = 8000
 
 BITS = 21
@@ -32,7 +32,7 @@ _VIA_OCTANT = ((_STEPS & 1) @ np.array([4, 2, 1])).astype(np.uint8)
 
 
 @dataclass(frozen=True)
-class Level:
+class IndexLevel:
     """One resolution of the index, with its links to the next coarser one."""
 
     neighbours: Indices  # cells x 27, in the order of OFFSETS
@@ -121,7 +121,7 @@ def _neighbours_via_parents(
             neighbours[i, k] = children[np.uint32(8 * holder + _VIA_OCTANT[octant, k])]
 
 
-def build_levels(cells: Keys, count: int) -> list[Level]:
+def build_levels(cells: Keys, count: int) -> list[IndexLevel]:
     """Index distinct `cells` at `count` resolutions, finest first, each half the one before."""
     parents, slots, children = _link_parents(cells)
     coarser = build_levels(parents, count - 1) if count > 1 else []
@@ -131,4 +131,4 @@ def build_levels(cells: Keys, count: int) -> list[Level]:
         in_parallel(fill, len(cells), CELLS_A_THREAD)
     else:
         neighbours = _neighbours_by_hash(cells)
-    return [Level(neighbours, slots, children[:-8].reshape(-1, 8)), *coarser]
+    return [IndexLevel(neighbours, slots, children[:-8].reshape(-1, 8)), *coarser]

@@ -1,1 +1,1 @@
-"""The memory of a room, and the surfaces and objects in it."""
+"""The map of a room, and the file that it is saved in."""

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.voxels import BITS, GOLDEN, KEY_STEPS, OFFSETS
+from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
 
 SIDE = 4
 BLOCK_MASK = ~((SIDE - 1) * (1 + (1 << BITS) + (1 << 2 * BITS)))
@@ -21,14 +21,14 @@ _STEPS = KEY_STEPS[np.argsort(np.abs(OFFSETS).sum(axis=1), kind="stable")]  # ne
 _CORNER_STEPS = KEY_STEPS[OFFSETS.all(axis=1)]
 
 
-class Blocks(NamedTuple):
+class BlockTable(NamedTuple):
     table: Array  # open addressing, from a block's key to its number
     keys: Keys  # of each block's first place
     seen: Array  # the room's clock when a camera last saw the block
     slots: Array  # blocks x 64
 
 
-class Voxels(NamedTuple):
+class VoxelColumns(NamedTuple):
     keys: Keys
     points: Floats  # the mean reading
     toward: Floats  # the mean direction to the cameras
@@ -45,8 +45,8 @@ def lazy_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.frombuffer(mmap.mmap(-1, size, **private), dtype).reshape(shape)
 
 
-def empty_voxels(rows: int, classes: int) -> Voxels:
-    return Voxels(
+def empty_voxels(rows: int, classes: int) -> VoxelColumns:
+    return VoxelColumns(
         lazy_zeros((rows,), np.int64),
         lazy_zeros((rows, 3), np.float32),
         lazy_zeros((rows, 3), np.float32),
@@ -57,9 +57,9 @@ def empty_voxels(rows: int, classes: int) -> Voxels:
     )
 
 
-def empty_blocks(rows: int) -> Blocks:
+def empty_blocks(rows: int) -> BlockTable:
     keys, seen = lazy_zeros((rows,), np.int64), lazy_zeros((rows,), np.int64)
-    return Blocks(np.zeros(2, np.uint32), keys, seen, lazy_zeros((rows, SIDE**3), np.uint32))
+    return BlockTable(np.zeros(2, np.uint32), keys, seen, lazy_zeros((rows, SIDE**3), np.uint32))
 
 
 @inlined
@@ -98,7 +98,7 @@ def _axes(bits: int) -> np.uint64:
 
 
 @kernel
-def slots_around(blocks: Blocks, keys: Keys, most: int) -> Array:
+def slots_around(blocks: BlockTable, keys: Keys, most: int) -> Array:
     """For each key, up to `most` filled slots of its 27 places, nearest first, and then a 0."""
     table, block_keys, _, places = blocks
     around, holders = np.empty((len(keys), most + 1), np.uint32), np.empty(8, np.uint32)
@@ -120,7 +120,7 @@ def slots_around(blocks: Blocks, keys: Keys, most: int) -> Array:
 
 
 @kernel
-def _own_slots(blocks: Blocks, keys: Keys, clock: int) -> Array:
+def _own_slots(blocks: BlockTable, keys: Keys, clock: int) -> Array:
     table, block_keys, seen, places = blocks
     slots = np.empty(len(keys), np.uint32)
     for i, key in enumerate(keys):
@@ -130,7 +130,7 @@ def _own_slots(blocks: Blocks, keys: Keys, clock: int) -> Array:
 
 
 @kernel
-def find_slots(blocks: Blocks, slot_keys: Keys, keys: Keys, clock: int) -> tuple[Array, Array]:
+def find_slots(blocks: BlockTable, slot_keys: Keys, keys: Keys, clock: int) -> tuple[Array, Array]:
     """Each key's slot or else an adjacent one, and whether it is its own. Blocks count as seen."""
     slots = _own_slots(blocks, keys, clock)
     is_own = slots != 0
@@ -141,7 +141,7 @@ def find_slots(blocks: Blocks, slot_keys: Keys, keys: Keys, clock: int) -> tuple
 
 
 @kernel
-def count_new_blocks(blocks: Blocks, block_keys: Keys) -> int:
+def count_new_blocks(blocks: BlockTable, block_keys: Keys) -> int:
     table, present = blocks.table, blocks.keys
     missing = 0
     for key in block_keys:
@@ -150,7 +150,7 @@ def count_new_blocks(blocks: Blocks, block_keys: Keys) -> int:
 
 
 @kernel
-def link(blocks: Blocks, count: int, keys: Keys, slots: Indices, clocks: Keys) -> int:
+def link(blocks: BlockTable, count: int, keys: Keys, slots: Indices, clocks: Keys) -> int:
     """Put each slot in its key's place. Returns the new number of blocks."""
     table, block_keys, seen, places = blocks
     for i, key in enumerate(keys):
@@ -163,7 +163,7 @@ def link(blocks: Blocks, count: int, keys: Keys, slots: Indices, clocks: Keys) -
 
 
 @kernel
-def last_seen(blocks: Blocks, keys: Keys) -> Keys:
+def last_seen(blocks: BlockTable, keys: Keys) -> Keys:
     table, block_keys, seen, _ = blocks
     clocks = np.empty(len(keys), np.int64)
     for i, key in enumerate(keys):

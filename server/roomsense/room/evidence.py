@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.jit import kernel
-from roomsense.room.blocks import Voxels
+from roomsense.room.blocks import VoxelColumns
+from roomsense.support.arrays import Array, Floats, Indices
 
 # A result weighs its model's strength times its confidence. Results never raise a voxel's weight
 # above this many times their strength, and leave a heavier voxel alone. So evidence is a running
@@ -19,7 +19,9 @@ _POSITION_RATE = np.float32(0.25)
 
 
 @kernel
-def start_voxels(voxels: Voxels, slots: Indices, donors: Array, points: Floats, clock: int) -> None:
+def start_voxels(
+    voxels: VoxelColumns, slots: Indices, donors: Array, points: Floats, clock: int
+) -> None:
     _, means, toward, evidence, weights, _, changed = voxels
     for i, slot in enumerate(slots):
         weights[slot], changed[slot] = max(weights[donors[i]] * _INHERITED, 1e-6), clock
@@ -30,7 +32,7 @@ def start_voxels(voxels: Voxels, slots: Indices, donors: Array, points: Floats, 
 
 
 @kernel
-def add_readings(voxels: Voxels, slots: Array, points: Floats, eye: Floats) -> None:
+def add_readings(voxels: VoxelColumns, slots: Array, points: Floats, eye: Floats) -> None:
     """Move each voxel's mean point and free side toward a reading that fell in it."""
     means, toward = voxels.points, voxels.toward
     for i, slot in enumerate(slots):
@@ -46,7 +48,7 @@ def add_readings(voxels: Voxels, slots: Array, points: Floats, eye: Floats) -> N
 
 @kernel
 def spread(
-    voxels: Voxels, around: Array, points: Floats, probabilities: Floats, rows: Indices,
+    voxels: VoxelColumns, around: Array, points: Floats, probabilities: Floats, rows: Indices,
     most: float, marks: Array,
 ) -> tuple[Indices, Floats, Floats]:  # fmt: skip
     """Share each point's row of `probabilities` among the slots `around` it that are light enough.
@@ -86,7 +88,7 @@ def spread(
 
 @kernel
 def add_evidence(
-    voxels: Voxels, slots: Indices, sums: Floats, totals: Floats, strength: float
+    voxels: VoxelColumns, slots: Indices, sums: Floats, totals: Floats, strength: float
 ) -> None:
     evidence, weights = voxels.evidence, voxels.weights
     ordered = sums.view(np.int32)  # Positive floats sort as integers, whose maximum is vectorised.

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from roomsense.arrays import Array, Indices, Keys
 from roomsense.geometry.voxels import number_cells
 from roomsense.room.blocks import (
     BLOCK_MASK,
@@ -13,6 +12,7 @@ from roomsense.room.blocks import (
     hash_blocks,
     link,
 )
+from roomsense.support.arrays import Array, Indices, Keys
 
 # Surfaces have about 20 voxels a block. Scattered points have one, and meet this bound first.
 _LEAST_VOXELS_A_BLOCK = 4

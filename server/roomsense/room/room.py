@@ -2,25 +2,25 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats, Indices, Keys
-from roomsense.decode import Readings
-from roomsense.errors import InputError
-from roomsense.frame import TO_Z_UP
+from roomsense.frames.decode import Readings
 from roomsense.geometry.projection import transformed
+from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.geometry.simplify import Grid, grid_subset
 from roomsense.labels import NO_LABEL, LabelSet, label_sets
 from roomsense.room.blocks import last_seen, lazy_zeros, slots_around
 from roomsense.room.evidence import SATURATION, add_evidence, add_readings, spread, start_voxels
 from roomsense.room.grid import VoxelGrid
-from roomsense.room.scene.find import Scene, find_scene
-from roomsense.room.survey import VOXEL, Survey
+from roomsense.room.snapshot import VOXEL, Snapshot
+from roomsense.room.stored_scene import Scene
 from roomsense.room.visibility import DepthMap, Overlap, compare, in_view, unlink_missed
+from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
+from roomsense.support.errors import InputError
 
 DEFAULT_VOXELS, MAX_VOXELS = 1_000_000, 20_000_000
 _ROWS_A_TURN = 16_384  # Readers of the whole room let frames in between, after this many slots.
@@ -156,7 +156,7 @@ class Room:
         return Changes(clock, *map(np.concatenate, zip(*parts, strict=True)))
 
     def columns(self, *names: str) -> dict[str, Array]:
-        """Copies of some fields of `Voxels`, or of "seen", for every voxel."""
+        """Copies of some fields of `VoxelColumns`, or of "seen", for every voxel."""
         grid, parts = self._grid, []
         for start, stop in self._turns():
             slots = start + np.flatnonzero(grid.voxels.weights[start:stop])
@@ -177,16 +177,16 @@ class Room:
         for start in range(0, len(slots), _ROWS_A_TURN):
             self._decide(slots[start : start + _ROWS_A_TURN])
 
-    def survey(self) -> Survey:
-        return Survey(**self.columns("points", "toward", "evidence"), classes=self.classes)
+    def snapshot(self) -> Snapshot:
+        return Snapshot(**self.columns("points", "toward", "evidence"), classes=self.classes)
 
-    def scene(self, label_set: LabelSet | None = None) -> dict[str, Any]:
-        """Surfaces and objects in the world's coordinates. It is slow beside a frame."""
+    def update_scene(self, find: Callable[[Snapshot, Scene], Scene]) -> Scene:
+        """`find` gets the voxels and the last scene, and is called only if they have changed."""
         with self._finding_scene:
             if (version := self.version) != self._scene_version:
-                self.last_scene = find_scene(self.survey(), self.last_scene)
+                self.last_scene = find(self.snapshot(), self.last_scene)
                 self._scene_version = version
-            return self.last_scene.described(self.origin, self.up, label_set or self.label_set)
+            return self.last_scene
 
     def to_world(self, points: Floats) -> Array:
         return np.asarray(points @ TO_Z_UP[self.up] + self.origin)

@@ -8,16 +8,16 @@ from typing import Annotated, Final, Literal
 import numpy as np
 from pydantic import Field, ValidationError
 
-from roomsense.arrays import Array
-from roomsense.atomic import replacing
-from roomsense.errors import InputError
 from roomsense.formats.guards import reading
 from roomsense.geometry.voxels import BIAS, BITS, number_cells
 from roomsense.room.blocks import BLOCK_MASK
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
-from roomsense.room.scene.find import Scene
-from roomsense.room.survey import VOXEL
-from roomsense.schema import Strict, describe
+from roomsense.room.snapshot import VOXEL
+from roomsense.room.stored_scene import Scene
+from roomsense.support.arrays import Array
+from roomsense.support.atomic import replacing
+from roomsense.support.errors import InputError
+from roomsense.support.schema import Strict, describe
 
 FORMAT: Final = 1
 _HEADER, _MAX_HEADER_BYTES = "room.json", 16 << 20

@@ -7,9 +7,9 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from roomsense.errors import InputError, RoomsenseError
 from roomsense.room.room import DEFAULT_VOXELS, Room
 from roomsense.room.room_file import load_room, read_header, save_room
+from roomsense.support.errors import InputError, RoomsenseError
 
 MAX_NAME_LENGTH = 128
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats
-from roomsense.decode import Readings
-from roomsense.frame import Camera
+from roomsense.frames.decode import Readings
+from roomsense.frames.frame import Camera
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.voxels import BIAS, BITS
-from roomsense.room.blocks import SIDE, Blocks, Voxels
-from roomsense.room.survey import VOXEL
+from roomsense.room.blocks import SIDE, BlockTable, VoxelColumns
+from roomsense.room.snapshot import VOXEL
+from roomsense.support.arrays import Array, Floats
 
 _MOST_COLUMNS = 128
 _NEAREST = 0.1
@@ -110,7 +110,7 @@ def compare(points: Floats, nearest: Floats, m: Floats) -> Array:
 
 @kernel
 def in_view(
-    blocks: Blocks, count: int, means: Floats, nearest: Floats, m: Floats
+    blocks: BlockTable, count: int, means: Floats, nearest: Floats, m: Floats
 ) -> tuple[Array, Floats]:
     """The places, as 64 * block + place, and the points of the voxels that may be in sight."""
     block_keys, slots = blocks.keys, blocks.slots.reshape(-1)
@@ -153,7 +153,9 @@ def in_view(
 
 
 @kernel
-def unlink_missed(blocks: Blocks, voxels: Voxels, places: Array, verdicts: Array) -> Array:
+def unlink_missed(
+    blocks: BlockTable, voxels: VoxelColumns, places: Array, verdicts: Array
+) -> Array:
     """Count the misses, and take out of their blocks the voxels that have too many."""
     slots, misses = blocks.slots.reshape(-1), voxels.misses
     gone, count = np.empty(len(places), np.uint32), 0

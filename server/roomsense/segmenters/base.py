@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from roomsense.arrays import Bytes, Floats
-from roomsense.errors import InputError
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.labels import LabelSet
+from roomsense.support.arrays import Bytes, Floats
+from roomsense.support.errors import InputError
 
 
 class Segmenter(ABC):

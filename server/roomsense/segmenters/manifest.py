@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from roomsense.errors import ModelError
-from roomsense.schema import Strict, parse_file
+from roomsense.support.errors import ModelError
+from roomsense.support.schema import Strict, parse_file
 
 MANIFEST = "model.json"
 
@@ -71,7 +71,7 @@ class Output(Strict):
     values: Literal["logits", "probabilities"] = "logits"
 
 
-class Blocks(Strict):
+class BlockSampling(Strict):
     size: Annotated[float, Field(ge=0.1)] = 1.0
     points: Annotated[int, Field(ge=1, le=1 << 20)] = 4096
 
@@ -83,7 +83,7 @@ class OnnxManifest(_Common):
     layout: Layout = "NC"
     inputs: dict[str, Annotated[list[Channels], Field(min_length=1)]]
     output: Output = Output()
-    blocks: Blocks | None = None
+    blocks: BlockSampling | None = None
 
 
 Manifest = SparseManifest | VisionManifest | GsipManifest | OnnxManifest

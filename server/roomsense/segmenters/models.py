@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from roomsense.errors import ModelError
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
 from roomsense.segmenters.manifest import (
@@ -23,6 +22,7 @@ from roomsense.segmenters.user_onnx import OnnxSegmenter
 from roomsense.segmenters.vision.encoder import load_encoder
 from roomsense.segmenters.vision.patches import LARGE, SMALL
 from roomsense.segmenters.vision.segmenter import VisionSegmenter
+from roomsense.support.errors import ModelError
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the models inside the package; a checkout, at its root.

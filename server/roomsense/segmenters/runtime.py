@@ -6,9 +6,9 @@ from pathlib import Path
 
 import onnxruntime
 
-from roomsense.arrays import Array
-from roomsense.errors import ModelError
-from roomsense.threads import heavy, threads_now
+from roomsense.support.arrays import Array
+from roomsense.support.errors import ModelError
+from roomsense.support.threads import heavy, threads_now
 
 PROVIDERS = {
     "cpu": "CPUExecutionProvider",

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes, Floats
-from roomsense.errors import ModelError
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.storeys import floor_drift, storeys
 from roomsense.geometry.tiles import tiles
 from roomsense.labels import LabelSet
-from roomsense.progress import report_progress
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.manifest import SparseManifest, VisionManifest
 from roomsense.segmenters.runtime import Graph
-from roomsense.segmenters.sparse_inputs import FINEST_CELL, Voxels, network_inputs, voxelize
-from roomsense.threads import on_all_cores
+from roomsense.segmenters.sparse_inputs import FINEST_CELL, VoxelizedCloud, network_inputs, voxelize
+from roomsense.support.arrays import Array, Bytes, Floats
+from roomsense.support.errors import ModelError
+from roomsense.support.progress import report_progress
+from roomsense.support.threads import on_all_cores
 
 # Most voxels in one run, at the network's cell and at 16 times it. Scattered points fill the
 # coarse levels, where a voxel costs 7 kB; either limit means about 100 MB.
@@ -71,7 +71,7 @@ class SparseSegmenter(Segmenter):
             row_of if grid is None else row_of.take(grid.cell_of), axis=0
         )
 
-    def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
+    def _predictor(self, cloud: Cloud) -> Callable[[VoxelizedCloud], Floats]:
         """What gives the probabilities of any tile of this cloud."""
         return lambda voxels: self.graph.run("probabilities", network_inputs(voxels))
 

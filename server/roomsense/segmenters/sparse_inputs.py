@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.geometry.context import color_contrast, column_spans, depth_behind
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.surface import FLATNESS_COLUMN, find_floor, local_shape
-from roomsense.geometry.voxels import Level, build_levels, in_cells
+from roomsense.geometry.voxels import IndexLevel, build_levels, in_cells
+from roomsense.support.arrays import Array, Floats, Indices
 
 LEVELS = 5
 FEATURES = 36
@@ -21,11 +21,11 @@ _MIN_CAMERA_HEIGHT = 0.9  # A level surface nearer than this below the camera ma
 
 
 @dataclass(frozen=True, eq=False)
-class Voxels:
+class VoxelizedCloud:
     features: Floats
     points: Floats
     voxel_of: Indices  # per point of the cloud
-    levels: list[Level]
+    levels: list[IndexLevel]
     ground: float  # the floor's height, found or guessed
 
     def to_points(self, rows: Array) -> Array:
@@ -33,7 +33,7 @@ class Voxels:
         return rows if len(rows) == len(self.voxel_of) else rows.take(self.voxel_of, axis=0)
 
 
-def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> Voxels:
+def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> VoxelizedCloud:
     """One point a cell, and what the network is told about each."""
     grid = grid_subset(cloud.points, cell)
     if len(grid.kept) < len(cloud):
@@ -55,14 +55,14 @@ def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> Voxels:
     contrast = color_contrast(colors, levels[0].neighbours, region_of, len(levels[-1].slots))
     behind, spans = depth_behind(points, eye_x, eye_y), column_spans(points)
     _add_context(features, points, contrast, behind, spans, ground, _ranked_height(heights, 0.995))
-    return Voxels(features, points, grid.cell_of, levels, ground)
+    return VoxelizedCloud(features, points, grid.cell_of, levels, ground)
 
 
-def network_inputs(voxels: Voxels) -> dict[str, Array]:
+def network_inputs(voxels: VoxelizedCloud) -> dict[str, Array]:
     return {"features": voxels.features, **index_tables(voxels.levels)}
 
 
-def index_tables(levels: list[Level]) -> dict[str, Array]:
+def index_tables(levels: list[IndexLevel]) -> dict[str, Array]:
     """The tables that the network's gathers read, by their input names."""
     tables = {}
     for depth in range(1, LEVELS):

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats
-from roomsense.errors import ModelError
-from roomsense.frame import TO_Z_UP
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
+from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.geometry.simplify import lottery_numbers
 from roomsense.segmenters.base import Segmenter, softmax
 from roomsense.segmenters.gsip.attributes import covariance_features
 from roomsense.segmenters.manifest import MANIFEST, Channels, Layout, OnnxManifest
 from roomsense.segmenters.runtime import Graph
+from roomsense.support.arrays import Array, Floats
+from roomsense.support.errors import ModelError
 
 _WIDTHS = {"height": 1, "one": 1}  # The other features have three channels.
 _DTYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}

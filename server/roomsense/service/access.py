@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from roomsense.errors import InputError
+from roomsense.support.errors import InputError
 
 
 def is_loopback(host: str | None) -> bool:

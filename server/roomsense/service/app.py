@@ -8,14 +8,14 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from roomsense import protocol
-from roomsense.errors import RoomsenseError
 from roomsense.labels import label_sets
-from roomsense.room.export import MEDIA_TYPES, export_room
+from roomsense.protocol.limits import STREAM_PATH
+from roomsense.scene.export import MEDIA_TYPES, export_room
 from roomsense.service import feed, pages
 from roomsense.service.engine import Engine
 from roomsense.service.stream import serve_stream
 from roomsense.service.upload import segment_upload
+from roomsense.support.errors import RoomsenseError
 
 _STATUSES = {
     "bad_token": 401, "forbidden": 403, "not_found": 404, "idle": 408, "room_busy": 409,
@@ -29,7 +29,7 @@ def create_app(engine: Engine) -> FastAPI:
     if engine.access.origins:
         app.add_middleware(CORSMiddleware, engine.access.origins, ["*"], ["*"])
 
-    @app.websocket(protocol.PATH)
+    @app.websocket(STREAM_PATH)
     async def stream(websocket: WebSocket) -> None:
         await serve_stream(websocket, engine)
 

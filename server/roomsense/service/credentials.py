@@ -14,9 +14,9 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.pairing import fingerprint
+from roomsense.protocol.pairing import fingerprint
 from roomsense.service.interfaces import machine_name, reachable_hosts
+from roomsense.support.errors import InputError, RoomsenseError
 
 CERT_FILE, KEY_FILE, TOKEN_FILE = "cert.pem", "key.pem", "token"
 _VALIDITY = timedelta(days=824)  # iOS refuses over 825 days, counting both ends.

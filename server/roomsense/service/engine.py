@@ -7,19 +7,20 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from roomsense import protocol
-from roomsense.errors import InputError
-from roomsense.pipeline import Pipeline
-from roomsense.profile import Profile
+from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.profile import Profile
+from roomsense.pipeline.slimmer import Slimmer
+from roomsense.protocol.limits import LIMITS
+from roomsense.protocol.requests import Hello
 from roomsense.service.access import Access
 from roomsense.service.latency import LatencyLog
 from roomsense.service.metrics import Metrics
+from roomsense.service.models import ServedModels
 from roomsense.service.rooms import Rooms
 from roomsense.service.sessions import Sessions
 from roomsense.service.settings import Settings
-from roomsense.service.shelf import Shelf
 from roomsense.service.workers import Workers
-from roomsense.slimmer import Slimmer
+from roomsense.support.errors import InputError
 
 
 class Engine:
@@ -30,7 +31,7 @@ class Engine:
         self.rooms = Rooms(settings.data_dir, settings.max_rooms, settings.room_voxels)
         self.sessions = Sessions(self.rooms, settings.max_sessions, settings.room_voxels)
         self.metrics = Metrics(self.sessions, self.rooms)
-        self.limits = protocol.LIMITS | {
+        self.limits = LIMITS | {
             "sessions": settings.max_sessions,
             "rooms": settings.max_rooms,
             "room_voxels": settings.room_voxels,
@@ -45,9 +46,11 @@ class Engine:
         default = Profile(model="auto", slimmer=Slimmer())
         profile = Profile.load(settings.profile) if settings.profile else default
         self._slimmer = profile.slimmer.overridden(_slimmer_options(settings))
-        self.shelf = Shelf(settings.model or [profile.model], settings.provider, self._slimmer)
+        self.shelf = ServedModels(
+            settings.model or [profile.model], settings.provider, self._slimmer
+        )
 
-    async def open_pipeline(self, hello: protocol.Hello) -> Pipeline:
+    async def open_pipeline(self, hello: Hello) -> Pipeline:
         slimmer = self._slimmer.overridden(_slimmer_options(hello))
         name = hello.model or self.shelf.default.name
         use = name, slimmer, not (hello.fuse and hello.budget_ms)

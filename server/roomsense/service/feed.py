@@ -8,13 +8,14 @@ from functools import cache
 
 from fastapi import APIRouter, WebSocket
 
-from roomsense import protocol
-from roomsense.errors import InputError
-from roomsense.protocol import Message
+from roomsense.protocol.limits import VERSION
 from roomsense.room.room import Room
+from roomsense.scene.describe import current_scene
 from roomsense.service.engine import Engine
 from roomsense.service.sockets import conversation, greeting, receive, send
-from roomsense.service.watch import Watch, list_sources
+from roomsense.service.subscription import Watch, list_sources
+from roomsense.support.errors import InputError
+from roomsense.support.packing import Fields, unpack
 
 PATH = "/v1/viewer"
 MAX_VIEWERS = 8
@@ -63,7 +64,7 @@ class _Audience:
             room, started = next(iter(self._wanted)), time.monotonic()
             del self._wanted[room]
             try:
-                await asyncio.get_running_loop().run_in_executor(self._thread, room.scene)
+                await asyncio.get_running_loop().run_in_executor(self._thread, current_scene, room)
             except Exception:
                 log.exception("a viewer's scene failed")
             for viewer in self.viewers:
@@ -81,7 +82,7 @@ class _Viewer:
         self.wake = asyncio.Event()
         self._socket, self._engine, self._audience = socket, engine, audience
         self._watch: Watch | None = None
-        self._sources: list[Message] | None = None
+        self._sources: list[Fields] | None = None
         self._progress: dict[str, int] = {}
         self._may_send = self._must_list = True
 
@@ -95,7 +96,7 @@ class _Viewer:
         self.wake.set()
 
     async def run(self) -> None:
-        await send(self._socket, {"type": "ready", "protocol": protocol.VERSION})
+        await send(self._socket, {"type": "ready", "protocol": VERSION})
         reader = asyncio.create_task(self._read())
         reader.add_done_callback(lambda _: self.wake.set())
         try:
@@ -111,7 +112,7 @@ class _Viewer:
 
     async def _read(self) -> None:
         while True:
-            message = protocol.unpack(await receive(self._socket))
+            message = unpack(await receive(self._socket))
             if message["type"] == "ack":
                 self._may_send = True
             elif message["type"] == "watch" and isinstance(message.get("source", ""), str):
@@ -123,7 +124,7 @@ class _Viewer:
             await asyncio.sleep(0)  # Messages that are already here must not starve other tasks.
 
     async def _update(self) -> None:
-        news: Message = {}
+        news: Fields = {}
         if self._must_list:
             self._must_list = False
             if (sources := await list_sources(self._engine)) != self._sources:

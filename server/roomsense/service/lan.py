@@ -8,7 +8,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from roomsense.pairing import Pairing
+from roomsense.protocol.pairing import Pairing
 from roomsense.service.interfaces import WILDCARDS, interface_names, machine_name, reachable_hosts
 
 SERVICE_TYPE = "_roomsense._tcp.local."

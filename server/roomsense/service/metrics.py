@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from roomsense.service.rooms import Rooms
 from roomsense.service.sessions import Sessions
-from roomsense.stopwatch import STAGES
+from roomsense.support.stopwatch import STAGES
 
 _SECONDS = [ms / 1000 for ms in (0.5, 1, 2, 4, 8, 16, 24, 33, 50, 100, 250, 1000)]
 

@@ -12,9 +12,8 @@ from typing import NoReturn
 
 import uvicorn
 
-from roomsense import protocol
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.pairing import authority
+from roomsense.protocol.limits import MAX_MESSAGE_BYTES, STREAM_PATH
+from roomsense.protocol.pairing import authority
 from roomsense.service.access import is_loopback
 from roomsense.service.app import create_app
 from roomsense.service.credentials import certificate, kept_token
@@ -22,8 +21,9 @@ from roomsense.service.engine import Engine
 from roomsense.service.lan import announced, invitation
 from roomsense.service.recorder import finish_recordings
 from roomsense.service.settings import Settings
-from roomsense.service.strangers import GuardedHttp, GuardedWebSocket
-from roomsense.startup import loading_quickly
+from roomsense.service.unauthenticated import GuardedHttp, GuardedWebSocket
+from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.startup import loading_quickly
 
 _UNREAD_SECONDS = 30  # The system cuts a client that takes nothing for this long.
 
@@ -46,7 +46,7 @@ def serve(settings: Settings) -> NoReturn:
             create_app(engine),
             http=GuardedHttp,
             ws=GuardedWebSocket,
-            ws_max_size=protocol.MAX_MESSAGE_BYTES,
+            ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,  # Compressing a frame takes longer than labelling it.
             ssl_certfile=tls.cert if tls else None,
             ssl_keyfile=tls.key if tls else None,
@@ -59,7 +59,7 @@ def serve(settings: Settings) -> NoReturn:
         listener.listen()
         bound_host, port = listener.getsockname()[:2]
         address = authority(bound_host, port)
-        url = f"{'wss' if tls else 'ws'}://{address}{protocol.PATH}"
+        url = f"{'wss' if tls else 'ws'}://{address}{STREAM_PATH}"
         banner = f"Ready on {url} with the model {engine.shelf.default.name}"
         announcement: AbstractAsyncContextManager[None] = nullcontext()
         if settings.lan and tls and settings.token:

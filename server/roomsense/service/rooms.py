@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from filelock import BaseFileLock
 
-from roomsense.errors import InputError, RoomsenseError
 from roomsense.room.room import Room
 from roomsense.room.store import RoomStore, checked_name, not_found
+from roomsense.support.errors import InputError, RoomsenseError
 
 _SAVE_SECONDS = 15
 

@@ -8,13 +8,14 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from roomsense.errors import InputError
-from roomsense.pipeline import Pipeline
-from roomsense.protocol import RESUME_SECONDS, Hello
-from roomsense.room.memory import Memory
+from roomsense.pipeline.memory import StreamMemory
+from roomsense.pipeline.pipeline import Pipeline
+from roomsense.protocol.limits import RESUME_SECONDS
+from roomsense.protocol.requests import Hello
 from roomsense.room.room import Room
 from roomsense.service.rooms import Rooms
-from roomsense.startup import return_freed_memory
+from roomsense.support.errors import InputError
+from roomsense.support.startup import return_freed_memory
 
 _RECENT_FRAMES = 300
 _BRIEF_FRAMES, _MOST_BRIEF = 10, 8
@@ -26,7 +27,7 @@ class Session:
     id: str
     hello: Hello
     pipeline: Pipeline
-    memory: Memory  # The pipeline uses it unless `fuse` is off.
+    memory: StreamMemory  # The pipeline uses it unless `fuse` is off.
     room_name: str | None
     is_resumed: bool
     # For the viewer: each `labels` answer without its arrays, plus the camera's `pose` or None.
@@ -93,7 +94,9 @@ class Sessions:
             session = Session(old.id, hello, pipeline, old.memory, name, is_resumed=True)
             session.memory.resume(room)
         else:
-            memory = Memory(Room(classes, hello.up, self._room_voxels) if room is None else room)
+            memory = StreamMemory(
+                Room(classes, hello.up, self._room_voxels) if room is None else room
+            )
             if hello.resume:  # Its last epoch is not known, and must not seem to go on.
                 memory.epoch = secrets.randbelow(1 << 30) + (1 << 20)
             session = Session(secrets.token_hex(8), hello, pipeline, memory, name, is_resumed=False)

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from roomsense.errors import InputError
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS
-from roomsense.schema import Strict, describe
+from roomsense.support.errors import InputError
+from roomsense.support.schema import Strict, describe
 
 Names = Annotated[
     tuple[str, ...],

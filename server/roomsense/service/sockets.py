@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager, suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
-from roomsense import protocol
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.protocol import Message
+from roomsense.protocol.limits import HELLO_SECONDS
+from roomsense.protocol.replies import error_reply
 from roomsense.service.access import Access
+from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.packing import Fields, pack, unpack
 
 ADMIT = "admit"  # in a connection's state: what lifts the bounds on strangers
 _REFUSED = 1008
@@ -33,19 +34,19 @@ async def conversation(socket: WebSocket) -> AsyncIterator[None]:
                 await socket.close()  # The handshake fails with 403.
                 return
             if error.code != "stopping":
-                await send(socket, protocol.error_message(error))
+                await send(socket, error_reply(error))
             await socket.close(_CLOSE_CODES.get(error.code, _REFUSED), error.code)
 
 
-async def greeting(socket: WebSocket, access: Access) -> Message:
+async def greeting(socket: WebSocket, access: Access) -> Fields:
     """Accept the socket and return its `hello`, if the origin and the token are right."""
     access.check_origin(socket)
     await socket.accept()
     try:
-        async with asyncio.timeout(protocol.HELLO_SECONDS):
-            message = protocol.unpack(await receive(socket))
+        async with asyncio.timeout(HELLO_SECONDS):
+            message = unpack(await receive(socket))
     except TimeoutError:
-        raise InputError(f"no hello within {protocol.HELLO_SECONDS} s", "bad_hello") from None
+        raise InputError(f"no hello within {HELLO_SECONDS} s", "bad_hello") from None
     if message["type"] != "hello":
         raise InputError("the first message must have type 'hello'", "bad_hello")
     access.check_token(message.get("token"))
@@ -62,10 +63,10 @@ async def receive(socket: WebSocket) -> bytes:
     return event["bytes"]
 
 
-async def send(socket: WebSocket, message: Message) -> None:
+async def send(socket: WebSocket, message: Fields) -> None:
     if WebSocketState.DISCONNECTED in (socket.application_state, socket.client_state):
         raise WebSocketDisconnect
     try:
-        await socket.send_bytes(protocol.pack(message))
+        await socket.send_bytes(pack(message))
     except RuntimeError as error:  # uvicorn has closed it, and not yet said so.
         raise WebSocketDisconnect from error

@@ -9,16 +9,19 @@ from typing import Any
 
 from starlette.websockets import WebSocket
 
-from roomsense import protocol
-from roomsense.errors import InputError, RoomsenseError
-from roomsense.protocol import Message
+from roomsense.protocol.limits import VERSION, WINDOW
+from roomsense.protocol.replies import error_reply
+from roomsense.protocol.requests import read_hello
 from roomsense.room.room import Room
+from roomsense.scene.describe import describe_room
 from roomsense.service.engine import Engine
 from roomsense.service.labeller import Labeller
 from roomsense.service.recorder import Recorder
 from roomsense.service.sessions import Session
 from roomsense.service.sockets import conversation, greeting, receive, send
-from roomsense.stopwatch import Stopwatch
+from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.packing import Fields, message_id
+from roomsense.support.stopwatch import Stopwatch
 
 _MOST_REQUESTS = 8  # unanswered `scene` and `reset` messages, before reading pauses
 _FINISH_SECONDS = 3
@@ -36,7 +39,7 @@ async def serve_stream(socket: WebSocket, engine: Engine) -> None:
 
 async def _serve(socket: WebSocket, engine: Engine) -> None:
     message = await greeting(socket, engine.access)
-    hello = protocol.read_hello(message)
+    hello = read_hello(message)
     pipeline = await engine.open_pipeline(hello)
     room_name = (socket.query_params.get("room") or None) if hello.fuse else None
     async with engine.sessions.open(hello, room_name, pipeline) as session:
@@ -60,9 +63,9 @@ class _Stream:
     ) -> None:
         self._socket, self._engine, self._session = socket, engine, session
         self._recorder, self._loop = recorder, asyncio.get_running_loop()
-        self._waiting: deque[tuple[Message, Stopwatch]] = deque()
+        self._waiting: deque[tuple[Fields, Stopwatch]] = deque()
         self._has_work, self._is_done = asyncio.Event(), asyncio.Event()
-        self._scenes: asyncio.Queue[tuple[Message, Room, int]] = asyncio.Queue()
+        self._scenes: asyncio.Queue[tuple[Fields, Room, int]] = asyncio.Queue()
         self._request_places = asyncio.Semaphore(_MOST_REQUESTS)
         self._labeller = Labeller(session, engine.workers)
         self._unanswered_frames, self._pause, self._last_heard = 0, 0.0, time.monotonic()
@@ -71,11 +74,11 @@ class _Stream:
         await send(self._socket, self._ready())
         await _until_one_fails(self._read(), self._work(), self._describe(), self._watch())
 
-    def _ready(self) -> Message:
+    def _ready(self) -> Fields:
         session, pipeline = self._session, self._session.pipeline
         return {
             "type": "ready",
-            "protocol": protocol.VERSION,
+            "protocol": VERSION,
             "session": session.id,
             "resumed": session.is_resumed,
             "room": session.room_name,
@@ -84,7 +87,7 @@ class _Stream:
             "labels": pipeline.label_set.name,
             "classes": pipeline.label_set.described(),
             "budget_ms": session.hello.budget_ms,
-            "window": protocol.WINDOW,
+            "window": WINDOW,
             "limits": self._engine.limits,
             "notice": pipeline.model.notice,
         }
@@ -94,13 +97,15 @@ class _Stream:
             try:
                 await self._take(await receive(self._socket))
             except InputError as error:
-                await self._answer(protocol.error_message(error))
+                await self._answer(error_reply(error))
             self._last_heard = time.monotonic()
             await asyncio.sleep(0)  # Messages that are already here must not starve other tasks.
 
     async def _take(self, data: bytes) -> None:
         watch = Stopwatch()
-        message = protocol.read_request(data)
+        from roomsense.support.packing import unpack
+
+        message = unpack(data)
         watch.lap("decode")
         is_frame = message["type"] == "frame"
         if self._session.ending.done():
@@ -115,7 +120,7 @@ class _Stream:
         self._unanswered_frames += is_frame
         self._is_done.clear()
         self._has_work.set()
-        if self._unanswered_frames > protocol.WINDOW:
+        if self._unanswered_frames > WINDOW:
             place = next(i for i, (m, _) in enumerate(self._waiting) if m["type"] == "frame")
             oldest, _ = self._waiting[place]
             del self._waiting[place]
@@ -156,7 +161,9 @@ class _Stream:
         while True:
             message, room, epoch = await self._scenes.get()
             try:
-                scene = await self._loop.run_in_executor(self._engine.chores, room.scene, label_set)
+                scene = await self._loop.run_in_executor(
+                    self._engine.chores, describe_room, room, label_set
+                )
             except Exception:
                 scene = self._labeller.failure(message)
             await self._reply(message, {"epoch": epoch, **scene})
@@ -173,16 +180,16 @@ class _Stream:
                 await asyncio.wait_for(self._is_done.wait(), _FINISH_SECONDS)
         raise ending.result()
 
-    async def _drop(self, frame: Message, reason: str) -> None:
+    async def _drop(self, frame: Fields, reason: str) -> None:
         await self._answer({"type": "dropped", "id": frame["id"], "reason": reason})
 
-    async def _reply(self, request: Message, fields: Message) -> None:
-        number = protocol.frame_id(request)
+    async def _reply(self, request: Fields, fields: Fields) -> None:
+        number = message_id(request)
         opening = {"type": request["type"]} | ({} if number is None else {"id": number})
         await send(self._socket, opening | fields)
         self._request_places.release()
 
-    async def _answer(self, answer: Message) -> None:
+    async def _answer(self, answer: Fields) -> None:
         camera, session = answer.pop("camera", None), self._session
         try:
             await send(self._socket, answer)

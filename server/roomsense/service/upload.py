@@ -12,14 +12,14 @@ from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from roomsense.errors import InputError, RoomsenseError
+from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.formats.scans import read_scan, sniff_suffix
-from roomsense.labelled_cloud import LabelledCloud
-from roomsense.protocol import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
-from roomsense.scans import label_scan
-from roomsense.schema import Strict, describe
+from roomsense.pipeline.scans import label_scan
+from roomsense.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
 from roomsense.segmenters.models import for_bare_clouds
 from roomsense.service.engine import Engine
+from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.schema import Strict, describe
 
 _MOST_WAITING, _STALL_SECONDS = 8, 30
 _SAVING = {"Content-Disposition": 'attachment; filename="labelled.ply"'}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from roomsense.threads import cores, expect_competition
+from roomsense.support.threads import cores, expect_competition
 
 Value = TypeVar("Value")
 

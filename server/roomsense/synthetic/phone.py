@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
 from roomsense.formats.dataset import Example
-from roomsense.frame import Camera, Frame
-from roomsense.geometry.cloud import yaw_rotation
+from roomsense.frames.frame import Camera, Frame
 from roomsense.geometry.jit import kernel
+from roomsense.geometry.rotations import yaw_rotation
 from roomsense.labels import NO_LABEL
-from roomsense.synthetic.room import Room
+from roomsense.support.arrays import Array, Floats, Indices
+from roomsense.synthetic.room import GeneratedRoom
 
 _CORNERS = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 _FACE_SHADES = np.array([0.8, 0.9, 1.0], np.float32)
@@ -30,7 +30,7 @@ def phone_camera(
     return Camera(*size, focal * width, focal * width, (width - 1) / 2, (height - 1) / 2, pose)
 
 
-def render(room: Room, camera: Camera) -> Example:
+def render(room: GeneratedRoom, camera: Camera) -> Example:
     rays = camera.pose[:3, :3] @ camera.pixel_rays
     eye = camera.pose[:3, 3]
     turns = np.array([yaw_rotation(yaw) for yaw in room.boxes[:, 6]])
@@ -51,7 +51,7 @@ def render(room: Room, camera: Camera) -> Example:
     return Example(frame, np.where(hit, room.labels[box], NO_LABEL).astype(np.uint8))
 
 
-def walk(room: Room, frames: int, size: tuple[int, int] = (256, 192)) -> Iterator[Example]:
+def walk(room: GeneratedRoom, frames: int, size: tuple[int, int] = (256, 192)) -> Iterator[Example]:
     """One lap of the room at chest height, looking across it and nodding."""
     for angle in np.linspace(0, 2 * np.pi, frames, endpoint=False):
         x, y = 0.27 * room.size[:2] * (np.sin(angle), -np.cos(angle))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from roomsense.arrays import Array, Bytes
-from roomsense.geometry.cloud import yaw_rotation
+from roomsense.geometry.rotations import yaw_rotation
 from roomsense.labels import NYU40
+from roomsense.support.arrays import Array, Bytes
 from roomsense.synthetic import furniture
 from roomsense.synthetic.furniture import Part, Piece
 
@@ -16,7 +16,7 @@ _WOODEN = ("floor", "table", "cabinet", "bookshelf", "door")
 
 
 @dataclass(frozen=True, eq=False)
-class Room:
+class GeneratedRoom:
     size: Array
     boxes: Array  # per box: centre, half extents, yaw
     labels: Bytes  # NYU40
@@ -24,7 +24,7 @@ class Room:
     pieces: Array  # per box: which piece of furniture it is part of; 0 is the room's shell
 
 
-class _Builder:
+class _RoomBuilder:
     def __init__(self, rng: Generator, size: Array) -> None:
         self.rng, self.size = rng, size
         self.boxes: list[Array] = []
@@ -83,11 +83,11 @@ class _Builder:
         return self.rng.uniform(40, 130) + self.rng.uniform(-35, 55, 3)
 
 
-def generate_room(seed: int) -> Room:
+def generate_room(seed: int) -> GeneratedRoom:
     rng = np.random.default_rng(seed)
     size = rng.uniform((3.6, 3.4, 2.4), (7.5, 6.0, 3.2))
     x, y, z = size[0] / 2, size[1] / 2, size[2]
-    builder = _Builder(rng, size)
+    builder = _RoomBuilder(rng, size)
     shell = [
         Part("floor", (-x, x), (-y, y), (-0.1, 0)),
         Part("ceiling", (-x, x), (-y, y), (z, z + 0.1)),
@@ -107,4 +107,4 @@ def generate_room(seed: int) -> Room:
         builder.add_at_wall(make(rng))
     labels, colors = np.array(builder.labels, np.uint8), np.array(builder.colors).astype(np.uint8)
     pieces = np.repeat(np.arange(len(builder.parts)), builder.parts)
-    return Room(size, np.array(builder.boxes), labels, colors, pieces)
+    return GeneratedRoom(size, np.array(builder.boxes), labels, colors, pieces)

@@ -3,20 +3,20 @@
 import numpy as np
 from numpy.random import Generator
 
-from roomsense.arrays import Array
-from roomsense.decode import decode
 from roomsense.formats.dataset import Example
-from roomsense.frame import Frame
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
+from roomsense.support.arrays import Array
 from roomsense.synthetic.phone import phone_camera, render
-from roomsense.synthetic.room import Room
+from roomsense.synthetic.room import GeneratedRoom
 
 
-def standpoint(room: Room, rng: Generator) -> Array:
+def standpoint(room: GeneratedRoom, rng: Generator) -> Array:
     x, y = rng.uniform(-0.5, 0.5, 2) * (room.size[:2] - 1.4)
     return np.array([x, y, rng.uniform(1.0, 1.8)])
 
 
-def scan(room: Room, rng: Generator) -> Example:
+def scan(room: GeneratedRoom, rng: Generator) -> Example:
     """Ten wide views from random places, as one cloud."""
     points, colors, labels = [], [], []
     for view in range(10):

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from roomsense.arrays import Array, Floats
-from roomsense.decode import decode
 from roomsense.formats.dataset import Example
+from roomsense.frames.decode import decode
+from roomsense.support.arrays import Array, Floats
 
 
 def _resized(values: Array, size: tuple[int, int], method: Image.Resampling) -> Array:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.geometry.cloud import yaw_rotation
+from roomsense.geometry.rotations import yaw_rotation
 from roomsense.labels import NYU40
-from roomsense.synthetic.room import Room
+from roomsense.support.arrays import Array
+from roomsense.synthetic.room import GeneratedRoom
 
 _CLUTTER = ("otherprop", "box")
 
@@ -27,7 +27,7 @@ class TruePlane:
     normal: Array
 
 
-def true_boxes(room: Room) -> list[TrueBox]:
+def true_boxes(room: GeneratedRoom) -> list[TrueBox]:
     """Without clutter. A bed includes its pillows, and a counter the cabinet beneath it."""
     names, boxes = np.array(NYU40)[room.labels], []
     names[names == "pillow"] = "bed"
@@ -44,7 +44,7 @@ def true_boxes(room: Room) -> list[TrueBox]:
     return boxes
 
 
-def true_planes(room: Room) -> list[TruePlane]:
+def true_planes(room: GeneratedRoom) -> list[TruePlane]:
     x, y, up = np.eye(3)
     middle = up * room.size / 2
     shell = [("floor", up), ("ceiling", -up), *(("wall", n) for n in (x, -x, y, -y))]

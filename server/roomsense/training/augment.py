@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from roomsense.arrays import Array, Bytes, Indices
-from roomsense.decode import decode
 from roomsense.formats.dataset import Dataset, Example
-from roomsense.geometry.cloud import Cloud, yaw_rotation
+from roomsense.frames.cloud import Cloud
+from roomsense.frames.decode import decode
+from roomsense.frames.view import View
+from roomsense.geometry.rotations import yaw_rotation
 from roomsense.geometry.simplify import grid_subset
-from roomsense.geometry.view import View
 from roomsense.labels import NO_LABEL, NYU40
-from roomsense.segmenters.sparse_inputs import Voxels, voxelize
+from roomsense.segmenters.sparse_inputs import VoxelizedCloud, voxelize
+from roomsense.support.arrays import Array, Bytes, Indices
 from roomsense.synthetic.sensors import Sensor, degrade
 from roomsense.training.generated import generated_example
 
@@ -25,7 +26,7 @@ _CELL_RANGES, _CELL_ODDS = ((0.04, 0.06), (0.06, 0.1), (0.1, 0.16)), (0.66, 0.24
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    voxels: Voxels
+    voxels: VoxelizedCloud
     cell: float
     scored: Indices  # the voxels that the loss looks at; they may repeat
     labels: Bytes

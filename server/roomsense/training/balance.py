@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset
 from roomsense.labels import NO_LABEL
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 
 def class_counts(data: Dataset) -> Array:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.decode import decode
 from roomsense.formats.dataset import Dataset
+from roomsense.frames.decode import decode
 from roomsense.geometry.simplify import grid_subset
 from roomsense.labels import NO_LABEL, label_sets
 from roomsense.segmenters.base import softmax

@@ -6,10 +6,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from roomsense.arrays import Array, Floats
-from roomsense.geometry.view import View
+from roomsense.frames.view import View
 from roomsense.segmenters.vision.encoder import Encoder
 from roomsense.segmenters.vision.patches import SMALL, resize_to_patches, upright
+from roomsense.support.arrays import Array, Floats
 
 # Patches, share of the width, and whether it is mirrored. Serving gains from a larger image
 # than any of these, which would only slow the training.

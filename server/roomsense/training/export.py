@@ -10,7 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, TOKEN_WIDTH, delegates
 from roomsense.training.network import SparseUNet

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from roomsense.decode import decode
 from roomsense.formats.dataset import Example
-from roomsense.frame import Frame
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.synthetic.phone import phone_camera, render
-from roomsense.synthetic.room import Room, generate_room
+from roomsense.synthetic.room import GeneratedRoom, generate_room
 from roomsense.synthetic.scanner import scan, standpoint
 from roomsense.synthetic.sensors import Sensor, degrade
 
@@ -33,7 +33,7 @@ def generated_example(rng: Generator) -> Example:
     return degrade(example, rng, lidar)
 
 
-def _rough_scan(room: Room, rng: Generator) -> Example:
+def _rough_scan(room: GeneratedRoom, rng: Generator) -> Example:
     """With the ripples, noise and uneven light of a real one."""
     example = scan(room, rng)
     points, colors = np.asarray(example.frame.points), np.asarray(example.frame.colors)
@@ -44,7 +44,7 @@ def _rough_scan(room: Room, rng: Generator) -> Example:
     return replace(example, frame=Frame(points=points, colors=colors.astype(np.uint8), up="z"))
 
 
-def _phone_view(room: Room, rng: Generator) -> Example:
+def _phone_view(room: GeneratedRoom, rng: Generator) -> Example:
     position, yaw = standpoint(room, rng), rng.uniform(0, 2 * np.pi)
     pitch = rng.uniform(-1.55, -0.2) if rng.random() < 0.7 else rng.uniform(-0.2, 1.2)
     tops = room.boxes[(room.labels == _TABLE) & (room.boxes[:, 3] > 0.2)]

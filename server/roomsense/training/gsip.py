@@ -11,10 +11,8 @@ import xgboost
 from numpy.random import Generator
 from tqdm import tqdm
 
-from roomsense.arrays import Array, Bytes
-from roomsense.decode import decode
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset
+from roomsense.frames.decode import decode
 from roomsense.geometry.simplify import grid_subset
 from roomsense.labels import NO_LABEL, NYU40, find_label_set
 from roomsense.segmenters.gsip.attributes import Attributes, paper_attributes, phone_attributes
@@ -22,7 +20,9 @@ from roomsense.segmenters.gsip.forest import DEPTH
 from roomsense.segmenters.gsip.hops import hop_features
 from roomsense.segmenters.gsip.xgboost_format import from_xgboost
 from roomsense.segmenters.manifest import GsipManifest, write_manifest
-from roomsense.threads import cores
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError
+from roomsense.support.threads import cores
 from roomsense.training.augment import augmented_samples
 from roomsense.training.balance import class_counts
 

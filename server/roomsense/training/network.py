@@ -67,7 +67,7 @@ class Layer(nn.Module):
         return self.norm(rows @ self.weight)
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     """Halve the channels, convolve back to the full width, and add."""
 
     def __init__(self, width: int) -> None:
@@ -92,9 +92,11 @@ class Stage(nn.Module):
         finer, width, is_last = WIDTHS[depth - 1], WIDTHS[depth], depth == len(WIDTHS) - 1
         self.depth = depth
         self.down = Layer(8 * finer, width)
-        self.before = nn.ModuleList(Block(width) for _ in range(DOWN_BLOCKS[depth]))
+        self.before = nn.ModuleList(ResidualBlock(width) for _ in range(DOWN_BLOCKS[depth]))
         self.coarser = None if is_last else Stage(depth + 1)
-        self.after = nn.ModuleList(Block(width) for _ in range(0 if is_last else UP_BLOCKS[depth]))
+        self.after = nn.ModuleList(
+            ResidualBlock(width) for _ in range(0 if is_last else UP_BLOCKS[depth])
+        )
         self.up = Layer(width, 8 * finer)
 
     def forward(self, finer: Tensor, tables: Tables, extra: Mapping[int, Tensor]) -> Tensor:

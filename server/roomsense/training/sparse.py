@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from roomsense.errors import InputError
 from roomsense.segmenters.manifest import SparseManifest, read_manifest, write_manifest
 from roomsense.segmenters.models import model_folder
+from roomsense.support.errors import InputError
 from roomsense.training.augment import Sample
 from roomsense.training.batches import Loss, collate
 from roomsense.training.export import export_network, load_weights

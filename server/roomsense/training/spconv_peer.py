@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from roomsense.arrays import Floats
 from roomsense.segmenters.manifest import read_manifest
+from roomsense.support.arrays import Floats
 from roomsense.training.export import load_weights
-from roomsense.training.network import Block, Layer, SparseUNet, Stage
+from roomsense.training.network import Layer, ResidualBlock, SparseUNet, Stage
 
 with warnings.catch_warnings(action="ignore"):
     import spconv.pytorch as spconv
@@ -35,7 +35,7 @@ def _loaded(convolution: Any, weight: Tensor) -> Any:
 
 
 class _Block:
-    def __init__(self, block: Block, key: str) -> None:
+    def __init__(self, block: ResidualBlock, key: str) -> None:
         self.narrow, self.narrow_bias = _folded(block.narrow)
         weight, self.bias = _folded(block.convolve)
         width, inner = self.narrow.shape
@@ -62,7 +62,11 @@ class _Stage:
         )
         self.up_bias = up_bias.view(8, finer)
         before, after = (
-            [_Block(block, f"level{stage.depth}") for block in blocks if isinstance(block, Block)]
+            [
+                _Block(block, f"level{stage.depth}")
+                for block in blocks
+                if isinstance(block, ResidualBlock)
+            ]
             for blocks in (stage.before, stage.after)
         )
         self.steps: list[Any] = [

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset
 from roomsense.segmenters.manifest import VisionManifest, write_manifest
 from roomsense.segmenters.vision.encoder import load_encoder
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, bilinear_taps, delegates
+from roomsense.support.errors import InputError
 from roomsense.training.augment import Sample
 from roomsense.training.batches import Loss, collate
 from roomsense.training.calibrate import best_temperature

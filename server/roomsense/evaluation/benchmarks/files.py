@@ -11,11 +11,11 @@ import laspy
 import numpy as np
 import trimesh
 
-from roomsense.arrays import Floats
 from roomsense.evaluation.benchmarks.hardware import traffic_ms
 from roomsense.evaluation.benchmarks.rows import Row, optional
 from roomsense.evaluation.benchmarks.scans import building, measured
 from roomsense.formats.scans import read_scan
+from roomsense.support.arrays import Floats
 
 _PLY = "ply\nformat {} 1.0\nelement vertex {}\n" + "property float {}\n" * 3 + "end_header\n"
 _PCD = "VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\n"

@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from roomsense.evaluation.benchmarks.rows import milliseconds
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.voxels import build_levels
 from roomsense.segmenters.models import model_folder

@@ -11,23 +11,23 @@ import numpy as np
 
 from roomsense.client.connection import Client
 from roomsense.client.local_server import local_server
-from roomsense.decode import decode
 from roomsense.evaluation.benchmarks import stock
 from roomsense.evaluation.benchmarks.rows import Calls, Row, medians, optional
-from roomsense.frame import Frame
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
+from roomsense.frames.packed import frame_template
 from roomsense.geometry.hierarchy import MAX_VARIATION, hierarchy_subset
 from roomsense.geometry.propagate import nearest_in_grid
 from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.voxels import build_levels, cell_keys, number_cells
-from roomsense.pipeline import Pipeline
-from roomsense.protocol import frame_template
+from roomsense.pipeline.pipeline import Pipeline
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
 from roomsense.segmenters.models import load_model, model_folder
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.segmenters.sparse_inputs import LEVELS, index_tables, voxelize
 from roomsense.segmenters.vision.encoder import is_cached
-from roomsense.threads import frame_threads
+from roomsense.support.threads import frame_threads
 
 _CELL, _CLUSTER_SIZE = 0.04, 10
 _MOST_SESSIONS, _REPEATS = 24, 6

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from roomsense.client.encoded import EncodedFrames
 from roomsense.client.local_server import local_server
 from roomsense.client.replay import Playback, replay
 from roomsense.client.report import summarise
-from roomsense.client.tape import Tape
 from roomsense.evaluation.benchmarks.rows import Row
 from roomsense.evaluation.peak_memory import resident_bytes
 from roomsense.evaluation.steadiness import agreement, flicker
@@ -17,7 +17,7 @@ FPS, _BUDGET_MS, _MOST_LOST = 30, 33, 0.01
 _CROWDS = 1, 2, 4, 6, 8, 10, 12, 16, 24, 32
 
 
-def phones(name: str, tape: Tape, most: int) -> Iterator[Row]:
+def phones(name: str, tape: EncodedFrames, most: int) -> Iterator[Row]:
     """Ever more clients play the whole tape, each from its own place and in its own room."""
     with local_server("--model", "auto" if is_cached() else "sparse") as server:
         for count in (count for count in _CROWDS if count <= most):
@@ -60,7 +60,7 @@ def advice(rows: Sequence[Row]) -> str:
     return f"{carried} with the default model, auto{keyframes}."
 
 
-def _flicker(tape: Tape, play: Playback) -> float:
+def _flicker(tape: EncodedFrames, play: Playback) -> float:
     return flicker((tape.frame(i), np.frombuffer(labels, np.uint8)) for i, labels in play.history)
 
 

@@ -16,14 +16,14 @@ import numpy as np
 
 from roomsense.client.connection import Client
 from roomsense.client.local_server import local_server
-from roomsense.errors import RoomsenseError
 from roomsense.evaluation.benchmarks.peers import stock_calls
 from roomsense.evaluation.benchmarks.rows import Row, milliseconds
 from roomsense.evaluation.peak_memory import peak_bytes, resident_bytes
 from roomsense.formats.ply import write_labelled_ply
-from roomsense.frame import Frame
-from roomsense.scans import label
+from roomsense.frames.frame import Frame
+from roomsense.pipeline.scans import label
 from roomsense.segmenters.vision.encoder import is_cached
+from roomsense.support.errors import RoomsenseError
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 from roomsense.synthetic.scanner import scan

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from roomsense.client.local_server import local_server
-from roomsense.decode import decode
 from roomsense.evaluation.benchmarks.hardware import network_ms, traffic_ms
 from roomsense.evaluation.benchmarks.peers import round_trips, stock_calls
 from roomsense.evaluation.benchmarks.rows import Calls, Row, medians
-from roomsense.formats.images import encode_jpeg
-from roomsense.frame import Frame
-from roomsense.pipeline import Pipeline
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
+from roomsense.frames.jpeg import encode_jpeg
+from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.vision.encoder import is_cached
-from roomsense.slimmer import Slimmer
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 

@@ -11,8 +11,7 @@ import xgboost
 from matplotlib.colors import rgb_to_hsv
 from pykdtree.kdtree import KDTree
 
-from roomsense.arrays import Array, Floats
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.segmenters.gsip.attributes import SHAPE_NEIGHBOURS, STRAY_SHARE
 from roomsense.segmenters.gsip.hops import (
     INTERPOLATED_NEIGHBOURS,
@@ -23,7 +22,8 @@ from roomsense.segmenters.gsip.hops import (
 )
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
 from roomsense.segmenters.gsip.xgboost_format import to_xgboost
-from roomsense.threads import cores
+from roomsense.support.arrays import Array, Floats
+from roomsense.support.threads import cores
 
 _WIDTH = 205
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset
+from roomsense.formats.datasets.nyuv2 import nyuv2_splits
 from roomsense.formats.datasets.ply_folder import WHOLE, ply_splits
 from roomsense.formats.datasets.s3dis import DEFAULT_FOLD, s3dis_folds, s3dis_rooms
 from roomsense.formats.datasets.scannet import scannet_meshes, scannet_splits
 from roomsense.formats.guards import reading
-from roomsense.formats.nyuv2 import nyuv2_splits
+from roomsense.support.errors import InputError
 
 Purpose = Literal["train", "test"]
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset, Example
 from roomsense.formats.guards import reading
+from roomsense.formats.orientation import find_up
 from roomsense.formats.ply import read_ply
 from roomsense.formats.scan import Scan
-from roomsense.frame import Frame
-from roomsense.geometry.upright import find_up
+from roomsense.frames.frame import Frame
 from roomsense.labels import NO_LABEL
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 WHOLE = "all"  # the split of a dataset that has no others
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset, Example
 from roomsense.formats.guards import reading
-from roomsense.frame import Frame
+from roomsense.frames.frame import Frame
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 DEFAULT_FOLD = "area5"
 # fmt: off

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.errors import InputError
 from roomsense.formats.dataset import Dataset, Example
 from roomsense.formats.datasets.ply_folder import WHOLE, label_column
 from roomsense.formats.guards import reading
 from roomsense.formats.ply import read_ply
-from roomsense.frame import Frame
+from roomsense.frames.frame import Frame
 from roomsense.labels import NO_LABEL, NYU40
+from roomsense.support.errors import InputError
 
 _BENCHMARK_IDS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 24, 28, 33, 34, 36, 39)
 CLASSES = tuple(NYU40[number - 1] for number in _BENCHMARK_IDS)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_count
 from roomsense.formats.records import check_width, header_lines
+from roomsense.support.errors import InputError
 
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 # fmt: off

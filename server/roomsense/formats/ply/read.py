@@ -10,14 +10,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.columns import narrowed, scan_from_records
 from roomsense.formats.guards import check_complete, check_count
-from roomsense.formats.mesh import Patch, fan, with_surface
+from roomsense.formats.mesh import MeshPart, fan, with_surface
 from roomsense.formats.ply.header import Element, read_header
 from roomsense.formats.records import bytes_left, read_records, short_lines, text_records
 from roomsense.formats.scan import Scan
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
 
@@ -48,7 +48,7 @@ def read_ply(path: Path, with_faces: bool = True) -> Scan:
         if with_faces and len(block) and name in (block.dtype.names or ())
     ]
     check_count(sum(len(p) * max(p.shape[1] - 2, 0) for p in polygons), "faces")
-    patches = [Patch(fan(corners.astype(np.int64))) for corners in polygons]
+    patches = [MeshPart(fan(corners.astype(np.int64))) for corners in polygons]
     return with_surface(scan, patches) if patches else scan
 
 

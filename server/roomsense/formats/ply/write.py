@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
-from roomsense.atomic import replacing
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.atomic import replacing
 
 _TYPE_NAMES = {"<f4": "float", "<f8": "double", "u1": "uchar"}
 _ROWS_AT_ONCE = 1 << 18

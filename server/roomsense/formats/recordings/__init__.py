@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import reading
 from roomsense.formats.recording import Recording
 from roomsense.formats.recordings import arkitscenes, polycam, record3d, scanner_app, stray, tum
@@ -12,6 +11,7 @@ from roomsense.formats.recordings.files import Files, open_files
 from roomsense.formats.recordings.playback import Contents, playable
 from roomsense.formats.recordings.session import open_session
 from roomsense.formats.recordings.session_file import SUFFIX, is_session
+from roomsense.support.errors import InputError
 
 
 class _Layout(NamedTuple):

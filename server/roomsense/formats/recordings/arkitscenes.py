@@ -6,7 +6,7 @@ from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Contents, Shot
 from roomsense.formats.recordings.poses import FROM_CV_AXES, axis_angle_pose
 from roomsense.formats.recordings.timeline import Timeline, timed_rows
-from roomsense.frame import Camera
+from roomsense.frames.frame import Camera
 
 _TOLERANCE = 0.005  # seconds, as in the dataset's own loader
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete, reading
+from roomsense.support.errors import InputError
 
 MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
 # A zip member may be larger than the first, or shrink by more than the second, but not both.

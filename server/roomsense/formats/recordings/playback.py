@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete, reading
 from roomsense.formats.images import decode_image, small_jpeg
 from roomsense.formats.recording import Recording, TimedFrame
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.records import npy_header
-from roomsense.frame import Camera, Frame
+from roomsense.frames.frame import Camera, Frame
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.errors import InputError
 
 ARKIT_IMAGE_SIZE = (1920, 1440)
 Pictures = Generator[bytes | None, None, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Contents, Shot
-from roomsense.frame import Camera
+from roomsense.frames.frame import Camera
 
 
 def read(files: Files) -> Contents:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.images import check_pixels
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Contents, Shot
 from roomsense.formats.recordings.poses import quaternion_pose
-from roomsense.frame import Camera
+from roomsense.frames.frame import Camera
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 _NO_MOTION = (0, 0, 0, 1, 0, 0, 0)
 _MAX_CHANNELS = 4

@@ -1,10 +1,10 @@
 """3D Scanner App's "All Data" export: one flat folder of numbered files."""
 
-from roomsense.errors import InputError
 from roomsense.formats.images import image_size
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import ARKIT_IMAGE_SIZE, Contents, Shot
-from roomsense.frame import Camera
+from roomsense.frames.frame import Camera
+from roomsense.support.errors import InputError
 
 
 def read(files: Files) -> Contents:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from roomsense import protocol
-from roomsense.errors import InputError
 from roomsense.formats.guards import reading
 from roomsense.formats.images import decode_image
 from roomsense.formats.recording import Recording, SentFrame, TimedFrame
 from roomsense.formats.recordings.session_file import read_hello, read_messages
-from roomsense.frame import Frame
+from roomsense.frames.frame import Frame
+from roomsense.frames.packed import read_frame
+from roomsense.support.errors import InputError
+from roomsense.support.packing import message_id, unpack
 
 _log = logging.getLogger("roomsense")
 
@@ -46,12 +47,12 @@ def _sent(path: Path, warn: bool = False) -> Iterator[SentFrame]:
     stretch = 0
     for time, data in read_messages(path, warn):
         try:
-            message = protocol.read_request(data)
+            message = unpack(data)
         except InputError:
             continue
         if message["type"] == "reset":
             stretch += 1
-        elif message["type"] == "frame":
+        elif message["type"] == "frame" and message_id(message) is not None:
             yield SentFrame(time, stretch, data)
 
 
@@ -77,9 +78,9 @@ def _frames(
 
 
 def _usable_frame(data: bytes, up: str, with_images: bool) -> Frame:
-    from roomsense.decode import decode  # It brings Numba, which a replay does without.
+    from roomsense.frames.decode import decode  # It brings Numba, which a replay does without.
 
-    frame = protocol.read_frame(protocol.unpack(data), up)
+    frame = read_frame(unpack(data), up)
     if not with_images:
         frame = replace(frame, image=None, image_camera=None)
     decode(frame)

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 
 import msgpack
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import reading
+from roomsense.support.errors import InputError
 
 SUFFIX = ".rsrec"
 VERSION = 1

@@ -4,13 +4,13 @@ import csv
 
 import numpy as np
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import reading
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import ARKIT_IMAGE_SIZE, Contents, Shot
 from roomsense.formats.recordings.poses import FROM_CV_AXES, quaternion_pose
 from roomsense.formats.recordings.video import Video, open_video
-from roomsense.frame import Camera
+from roomsense.frames.frame import Camera
+from roomsense.support.errors import InputError
 
 _POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 _INTRINSICS = ("fx", "fy", "cx", "cy")

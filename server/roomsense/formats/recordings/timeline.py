@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from roomsense.arrays import Array
+from roomsense.support.arrays import Array
 
 Item = TypeVar("Item")
 

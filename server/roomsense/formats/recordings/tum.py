@@ -2,14 +2,14 @@
 
 import re
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.images import decode_image
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Contents, Shot
 from roomsense.formats.recordings.poses import FROM_CV_AXES, quaternion_pose
 from roomsense.formats.recordings.timeline import Timeline, timed_rows
-from roomsense.frame import Camera
+from roomsense.frames.frame import Camera
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 _LENSES = {
     "1": (517.3, 516.5, 318.6, 255.3),

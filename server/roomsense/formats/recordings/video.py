@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.formats.images import encode_jpeg, wire_size
+from roomsense.formats.images import wire_size
 from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import Pictures
-from roomsense.frame import MAX_IMAGE_PIXELS
+from roomsense.frames.frame import MAX_IMAGE_PIXELS
+from roomsense.frames.jpeg import encode_jpeg
 
 _LIMITS = {"max_pixels": str(MAX_IMAGE_PIXELS)}
 

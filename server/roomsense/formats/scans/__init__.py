@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import MAX_POINTS, limited_to, reading
 from roomsense.formats.ply import read_ply
 from roomsense.formats.scan import Scan
@@ -14,6 +13,7 @@ from roomsense.formats.scans.npy import read_npy
 from roomsense.formats.scans.obj import read_obj
 from roomsense.formats.scans.pcd import read_pcd
 from roomsense.formats.scans.text import read_text
+from roomsense.support.errors import InputError
 
 _READERS: dict[str, Callable[[Path], Scan]] = {
     ".ply": read_ply,

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 
-from roomsense.errors import InputError
 from roomsense.formats.columns import AXES, standard_name
 from roomsense.formats.records import check_width
+from roomsense.support.errors import InputError
 
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of spaces; the first wins a tie.
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.arrays import Array, Bytes
 from roomsense.formats.columns import color_bytes, narrowed
-from roomsense.formats.mesh import UNKNOWN_GREY, Patch, with_surface
+from roomsense.formats.mesh import UNKNOWN_GREY, MeshPart, with_surface
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans.glb_layout import check_layout
+from roomsense.support.arrays import Array, Bytes
 
 
 def read_glb(path: Path) -> Scan:
@@ -47,13 +47,13 @@ def _vertex_colors(part: Any, values: Array | None) -> Bytes:
     return np.rint(values[:, :3] * (255 / full)).clip(0, 255).astype(np.uint8)
 
 
-def _patch(mesh: Any, first_vertex: int, textures: dict[int, Bytes]) -> Patch:
+def _patch(mesh: Any, first_vertex: int, textures: dict[int, Bytes]) -> MeshPart:
     from roomsense.formats.images import texture_pixels
 
     faces, uv = np.asarray(mesh.faces), getattr(mesh.visual, "uv", None)
     image = getattr(getattr(mesh.visual, "material", None), "baseColorTexture", None)
     if image is None or uv is None:
-        return Patch(faces + first_vertex)
+        return MeshPart(faces + first_vertex)
     if id(image) not in textures:
         textures[id(image)] = texture_pixels(image)
-    return Patch(faces + first_vertex, textures[id(image)], np.asarray(uv)[faces])
+    return MeshPart(faces + first_vertex, textures[id(image)], np.asarray(uv)[faces])

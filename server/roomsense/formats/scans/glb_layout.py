@@ -6,9 +6,9 @@ from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete, check_count
 from roomsense.formats.records import bytes_left, read_struct
+from roomsense.support.errors import InputError
 
 _START = struct.Struct("<4sIII4x")  # magic, version, file size, and the size of the JSON chunk
 _CHUNK = struct.Struct("<I4s")

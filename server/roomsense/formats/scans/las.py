@@ -6,12 +6,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from roomsense.errors import InputError
 from roomsense.formats.columns import CHANNELS, color_bytes
 from roomsense.formats.guards import check_complete, check_count
 from roomsense.formats.records import bytes_left, read_struct
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans.laz import check_chunks, decompressing
+from roomsense.support.errors import InputError
 
 _BYTES_AT_ONCE = 1 << 24
 _START = struct.Struct("<4s92xII")  # signature, where the points start, and the number of records

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from roomsense.errors import InputError
 from roomsense.formats.guards import check_complete
 from roomsense.formats.records import bytes_left, read_struct
+from roomsense.support.errors import InputError
 
 _MAX_POINT_BYTES = 1024  # Each byte of a point gets kilobytes of tables.
 _SETTINGS = struct.Struct("<H30xH")  # the compressor, and the number of items in a point

@@ -3,11 +3,11 @@
 import math
 from pathlib import Path
 
-from roomsense.errors import InputError
 from roomsense.formats.columns import scan_from_records, scan_from_unnamed
 from roomsense.formats.guards import check_count
 from roomsense.formats.records import npy_header, read_records
 from roomsense.formats.scan import Scan
+from roomsense.support.errors import InputError
 
 _MAX_COLUMNS = 32
 

@@ -11,14 +11,14 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from roomsense.arrays import Bytes
-from roomsense.errors import InputError
 from roomsense.formats.columns import color_bytes
 from roomsense.formats.guards import check_count, reading
-from roomsense.formats.mesh import Patch, fan, with_surface
+from roomsense.formats.mesh import MeshPart, fan, with_surface
 from roomsense.formats.numbers import read_numbers
 from roomsense.formats.records import short_lines
 from roomsense.formats.scan import Scan
+from roomsense.support.arrays import Bytes
+from roomsense.support.errors import InputError
 
 _LEAST_ALIKE, _LINES_AT_ONCE = 16, 2048
 
@@ -107,7 +107,9 @@ def read_obj(path: Path) -> Scan:
     for material, numbers in parser.corners.items():
         faces, places = np.array(numbers).reshape(-1, 3, 2).transpose(2, 0, 1)
         mapped = material in textures and places.min() >= 0 and places.max() < len(uv)
-        patches.append(Patch(faces, textures[material], uv[places]) if mapped else Patch(faces))
+        patches.append(
+            MeshPart(faces, textures[material], uv[places]) if mapped else MeshPart(faces)
+        )
     return with_surface(Scan(points, colors), patches)
 
 

@@ -8,8 +8,6 @@ from typing import BinaryIO
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.columns import narrowed, scan_from_columns, scan_from_records
 from roomsense.formats.guards import check_complete, check_count
 from roomsense.formats.records import (
@@ -22,6 +20,8 @@ from roomsense.formats.records import (
     text_records,
 )
 from roomsense.formats.scan import Scan
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 _MAX_LZF_GROWTH = 88  # Three bytes stand for at most 264.
 

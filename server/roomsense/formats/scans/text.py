@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Array
-from roomsense.errors import InputError
 from roomsense.formats.columns import AXES, CHANNELS, scan_from_columns, scan_from_unnamed
 from roomsense.formats.guards import check_complete, check_count
 from roomsense.formats.numbers import read_numbers
 from roomsense.formats.records import check_width, short_lines
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans.dialect import Dialect, find_dialect, split_line
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 _HEAD_LINES = 500
 _CELLS_AT_ONCE = 1 << 18

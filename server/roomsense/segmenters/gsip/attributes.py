@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.arrays import Floats, Indices
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.geometry.eigen import covariance, eigenvalues, eigenvector, with_point
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.knn import k_nearest
-from roomsense.segmenters.sparse_inputs import Voxels
-from roomsense.threads import in_parallel
+from roomsense.segmenters.sparse_inputs import VoxelizedCloud
+from roomsense.support.arrays import Floats, Indices
+from roomsense.support.threads import in_parallel
 
 SHAPE_NEIGHBOURS = 16
 STRAY_SHARE = 0.001  # of the points, at each end of each axis, do not count towards the room's box
@@ -33,7 +33,7 @@ def paper_attributes(cloud: Cloud, cell: float) -> Attributes:
     return Attributes(positions, np.concatenate(columns, axis=1))
 
 
-def phone_attributes(voxels: Voxels) -> Attributes:
+def phone_attributes(voxels: VoxelizedCloud) -> Attributes:
     """The sparse network's inputs, which know the camera and the floor, and need no colour."""
     x, y = np.median(voxels.points[:, :2], axis=0)
     return Attributes(voxels.points - np.array([x, y, voxels.ground], np.float32), voxels.features)

@@ -15,9 +15,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from roomsense.arrays import Array, Floats
-from roomsense.errors import ModelError
 from roomsense.geometry.jit import kernel
+from roomsense.support.arrays import Array, Floats
+from roomsense.support.errors import ModelError
 
 DEPTH = 6
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats, Indices
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.knn import k_nearest
 from roomsense.geometry.simplify import lottery_numbers
 from roomsense.segmenters.gsip.attributes import Attributes
-from roomsense.threads import in_parallel
+from roomsense.support.arrays import Array, Floats, Indices
+from roomsense.support.threads import in_parallel
 
 KEPT_ONE_IN = (4, 4, 2, 2)
 POOLED_NEIGHBOURS = 64

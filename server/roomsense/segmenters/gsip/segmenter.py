@@ -4,9 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from roomsense.arrays import Floats
-from roomsense.errors import ModelError
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.geometry.simplify import grid_subset
 from roomsense.segmenters.base import Segmenter, softmax
 from roomsense.segmenters.gsip.attributes import paper_attributes, phone_attributes
@@ -14,7 +12,9 @@ from roomsense.segmenters.gsip.forest import BLOCK, Forest
 from roomsense.segmenters.gsip.hops import hop_features
 from roomsense.segmenters.manifest import GsipManifest
 from roomsense.segmenters.sparse_inputs import FINEST_CELL, voxelize
-from roomsense.threads import in_parallel
+from roomsense.support.arrays import Floats
+from roomsense.support.errors import ModelError
+from roomsense.support.threads import in_parallel
 
 
 class GsipSegmenter(Segmenter):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.arrays import Array, Floats
 from roomsense.segmenters.gsip.forest import LEAVES, NODES, Forest
+from roomsense.support.arrays import Array, Floats
 
 
 def from_xgboost(model: dict[str, Any], half_precision: bool = False) -> Forest:

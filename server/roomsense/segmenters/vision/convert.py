@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from roomsense.arrays import Array
 from roomsense.segmenters.vision.patches import PATCH
+from roomsense.support.arrays import Array
 
 _WIDTH, _HEADS, _LAYERS = 384, 6, 12
 _TAPPED = (6, 9, 12)
@@ -18,7 +18,7 @@ _WEIGHT_RANGE = 63
 _CONTRIB = "com.microsoft"
 
 
-class _Builder:
+class _GraphBuilder:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self.weights = weights
         self.nodes: list[onnx.NodeProto] = []
@@ -61,7 +61,7 @@ class _Builder:
 
 def build_encoder(weights: Mapping[str, Array]) -> onnx.ModelProto:
     """From `patches` (1 x N x 588, 0 to 255) and their `positions` to `tokens` (1 x N x 1152)."""
-    graph = _Builder(weights)
+    graph = _GraphBuilder(weights)
     kernel = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
     kernel = kernel / _PIXEL_DEVIATION[:, None]
     bias = weights["embeddings.patch_embeddings.projection.bias"]

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from roomsense.arrays import Array, Bytes, Floats
-from roomsense.errors import ModelError
 from roomsense.segmenters.runtime import Graph
 from roomsense.segmenters.vision.patches import cubic_weights, split_patches
+from roomsense.support.arrays import Array, Bytes, Floats
+from roomsense.support.errors import ModelError
 
 REPOSITORY, WEIGHTS = "facebook/dinov2-small", "model.safetensors"
 _SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"

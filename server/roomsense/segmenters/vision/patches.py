@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image
 
-from roomsense.arrays import Array, Bytes, Floats, Indices
+from roomsense.frames.view import View
 from roomsense.geometry.jit import kernel
-from roomsense.geometry.view import View
-from roomsense.geometry.voxels import Level
+from roomsense.geometry.voxels import IndexLevel
+from roomsense.support.arrays import Array, Bytes, Floats, Indices
 
 PATCH = 14
 TOKEN_WIDTH, IMAGE_FEATURES = 1152, 64
@@ -54,7 +54,7 @@ def cubic_weights(old: int, new: int) -> Array:
     return np.einsum("nt,nto->no", np.where(gap <= 1, near, far), one_hot)
 
 
-def delegates(levels: list[Level]) -> dict[str, Array]:
+def delegates(levels: list[IndexLevel]) -> dict[str, Array]:
     """For each cell of levels 2 and 3, the voxel whose image features stand for it."""
     first, second, third = (level.children.min(axis=1) for level in levels[:3])
     return {"delegates2": first[second], "delegates3": first[second[third]]}

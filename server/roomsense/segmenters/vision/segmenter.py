@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from roomsense.arrays import Floats
-from roomsense.geometry.cloud import Cloud
+from roomsense.frames.cloud import Cloud
 from roomsense.segmenters.runtime import Graph
 from roomsense.segmenters.sparse import SparseSegmenter
-from roomsense.segmenters.sparse_inputs import Voxels, network_inputs
+from roomsense.segmenters.sparse_inputs import VoxelizedCloud, network_inputs
 from roomsense.segmenters.vision.encoder import Encoder
 from roomsense.segmenters.vision.patches import (
     IMAGE_FEATURES,
@@ -18,6 +17,7 @@ from roomsense.segmenters.vision.patches import (
     delegates,
     upright_view,
 )
+from roomsense.support.arrays import Floats
 
 _MS_A_PATCH = 0.22
 _STRENGTH = 100
@@ -36,14 +36,14 @@ class VisionSegmenter(SparseSegmenter):
         self.fixed_ms += _MS_A_PATCH * patches
         self.strength = _STRENGTH * patches / LARGE
 
-    def _predictor(self, cloud: Cloud) -> Callable[[Voxels], Floats]:
+    def _predictor(self, cloud: Cloud) -> Callable[[VoxelizedCloud], Floats]:
         view = None
         if cloud.view is not None:
             pixels, view = upright_view(cloud.view, self._patches)
             tokens = self._encoder.encode(pixels)
             table = self._head.run("features", {"tokens": tokens})
 
-        def predict(voxels: Voxels) -> Floats:
+        def predict(voxels: VoxelizedCloud) -> Floats:
             if view is None:
                 image = np.zeros((len(voxels.points), IMAGE_FEATURES), np.float32)
             else:

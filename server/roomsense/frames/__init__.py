@@ -1,0 +1,1 @@
+"""Frames, their decoding, and their results."""

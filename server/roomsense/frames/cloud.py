@@ -1,0 +1,43 @@
+"""The one form that points take inside the pipeline."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from roomsense.frames.view import View
+from roomsense.support.arrays import Array, Bytes, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Finite float32 points in metres, z up, around an origin of their own.
+
+    With `has_camera`, the camera is at the origin and heads along +y.
+    """
+
+    points: Floats
+    colors: Bytes | None = None  # N x 4: red, green, blue, and 255 where the colour is known
+    has_camera: bool = False
+    view: View | None = None
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, indices: Array) -> "Cloud":
+        colors = None if self.colors is None else self.colors.take(indices, axis=0)
+        return replace(self, points=self.points.take(indices, axis=0), colors=colors)
+
+    def color_view(self) -> View | None:
+        """The decoded image that `colored` needs, if it needs one."""
+        return self.view.for_colors() if self.colors is None and self.view is not None else None
+
+    def colored(self, view: View | None = None) -> "Cloud":
+        """With the image's colours, if it has none. It costs by the point, so thin first."""
+        view = view or self.color_view()
+        return self if view is None else replace(self, colors=view.colors(self.points))
+
+    def unit_colors(self) -> Floats:
+        """N x 4 colours from 0 to 1; all zero where unknown."""
+        if self.colors is None:
+            return np.zeros((len(self), 4), np.float32)
+        return self.colors * np.float32(1 / 255)

@@ -1,0 +1,15 @@
+"""Turns about the up axis, and from one up axis to another."""
+
+import math
+
+import numpy as np
+
+from roomsense.support.arrays import Array
+
+# Rotations from a world with each up axis to one with z up.
+TO_Z_UP: dict[str, Array] = {"y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), "z": np.eye(3)}
+
+
+def yaw_rotation(angle: float) -> Array:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

@@ -1,0 +1,1 @@
+"""The path of a frame from its readings to its labels, and of a whole scan."""

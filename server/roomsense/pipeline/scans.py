@@ -1,0 +1,58 @@
+"""Label a whole cloud that comes with no camera."""
+
+from dataclasses import replace
+from os import PathLike
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roomsense.formats.orientation import check_metres, find_up
+from roomsense.formats.scan import Scan
+from roomsense.frames.frame import Frame
+from roomsense.frames.result import Result
+from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.slimmer import Slimmer
+from roomsense.segmenters.models import Model, for_bare_clouds
+
+UNITS = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+
+
+def label(
+    points: ArrayLike,
+    colors: ArrayLike | None = None,
+    *,
+    up: str = "auto",
+    model: Model | str | PathLike[str] = "auto",
+    labels: str | None = None,
+    slimmer: Slimmer | None = None,
+) -> Result:
+    """Label N x 3 points in metres, with optional 8-bit colours.
+
+    `up` is "y", "z", or "auto" to tell it from the geometry, which raises InputError if it cannot.
+    """
+    return Pipeline(for_bare_clouds(model), labels, slimmer).label(_upright(points, colors, up))
+
+
+def label_scan(
+    scan: Scan, up: str, unit: str, model: Model, labels: str | None, slimmer: Slimmer | None
+) -> tuple[Result, str]:
+    """Labels for the scan's own points, and the axis that was up."""
+    points, colors, count = scan.points, scan.colors, len(scan.points)
+    if scan.surface is not None:
+        points = np.concatenate([points, scan.surface.points])
+        if colors is not None and scan.surface.colors is not None:
+            colors = np.concatenate([colors, scan.surface.colors])
+    points = points if unit == "m" else points * np.float64(UNITS[unit])
+    frame = _upright(points, colors, up)
+    result = Pipeline(model, labels, slimmer).label(frame)
+    own = replace(result, labels=result.labels[:count], confidence=result.confidence[:count])
+    return own, frame.up
+
+
+def _upright(points: ArrayLike, colors: ArrayLike | None, up: str) -> Frame:
+    frame = Frame(points=points, colors=colors, up="z" if up == "auto" else up)  # type: ignore[arg-type]
+    assert frame.points is not None
+    if up == "auto":
+        return replace(frame, up=find_up(frame.points))
+    check_metres(frame.points)
+    return frame

@@ -1,0 +1,79 @@
+"""What a server sends. They are plain dicts at run time, which is how clients hand them on."""
+
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
+
+from roomsense.support.errors import RoomsenseError
+
+if TYPE_CHECKING:  # These bring Numba, which a client does without.
+    from roomsense.labels import DescribedClass
+    from roomsense.scene.describe import DescribedObject, DescribedSurface
+
+# A client gives a frame the last of these itself, when its connection is lost.
+DropReason = Literal["superseded", "stopping", "disconnected"]
+
+
+class Ready(TypedDict):
+    type: Literal["ready"]
+    protocol: int
+    session: str
+    resumed: bool
+    room: str | None
+    epoch: int
+    model: str
+    labels: str
+    classes: "list[DescribedClass]"
+    budget_ms: float
+    window: int
+    limits: dict[str, float]
+    notice: str | None
+
+
+class Labels(TypedDict):
+    type: Literal["labels"]
+    id: int
+    labels: bytes
+    confidence: bytes
+    kept: int
+    source: str
+    epoch: int
+    keyframes: int
+    timing: dict[str, float]
+    over_budget: bool
+
+
+class Dropped(TypedDict):
+    type: Literal["dropped"]
+    id: int
+    reason: DropReason
+
+
+class Error(TypedDict):
+    type: Literal["error"]
+    code: str
+    message: str
+    id: NotRequired[int]
+
+
+class SceneReply(TypedDict):
+    type: Literal["scene"]
+    epoch: int
+    surfaces: "list[DescribedSurface]"
+    objects: "list[DescribedObject]"
+    id: NotRequired[int]
+
+
+class ResetReply(TypedDict):
+    type: Literal["reset"]
+    epoch: int
+    id: NotRequired[int]
+
+
+FrameAnswer = Labels | Dropped | Error
+Reply = FrameAnswer | SceneReply | ResetReply
+
+
+def error_reply(error: RoomsenseError, number: int | None = None) -> Error:
+    reply = Error(type="error", code=error.code, message=str(error))
+    if number is not None:
+        reply["id"] = number
+    return reply

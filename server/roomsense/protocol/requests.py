@@ -1,0 +1,85 @@
+"""What a client sends, checked. docs/protocol.md describes each message."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from roomsense.support.errors import InputError
+from roomsense.support.packing import Fields, message_id, unpack
+from roomsense.support.schema import WireFields, describe
+from roomsense.support.stopwatch import Stopwatch
+
+
+class Hello(WireFields):
+    token: str | None = None
+    up: Literal["y", "z"] = "y"
+    model: Annotated[str, Field(max_length=255)] | None = None
+    labels: Annotated[str, Field(max_length=255)] | None = None
+    budget_ms: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 33
+    fuse: bool = True
+    space: Annotated[str, Field(max_length=255)] | None = None
+    resume: Annotated[str, Field(max_length=255)] | None = None
+    simplify: Annotated[str, Field(max_length=255)] | None = None
+    cell: float | None = None
+    ratio: float | None = None
+    cluster_size: float | None = None
+    k: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FrameRequest:
+    """Its fields are checked only when its turn comes, since it may be dropped before."""
+
+    id: int
+    fields: Fields = field(repr=False)
+    size: int = 0  # in bytes
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+
+
+@dataclass(frozen=True, eq=False)
+class SceneRequest:
+    id: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ResetRequest:
+    id: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class BadRequest:
+    error: InputError
+    id: int | None = None
+
+
+Request = FrameRequest | SceneRequest | ResetRequest
+
+
+def read_hello(message: Fields) -> Hello:
+    try:
+        return Hello.model_validate(message)
+    except ValidationError as error:
+        raise InputError(describe(error), "bad_hello") from error
+
+
+def read_request(data: bytes) -> Request | BadRequest:
+    """A message that follows `ready`."""
+    stopwatch = Stopwatch()
+    try:
+        message = unpack(data)
+    except InputError as error:
+        return BadRequest(error)
+    number = message_id(message)
+    match message["type"]:
+        case "frame":
+            if number is None:
+                return BadRequest(InputError("id must be an integer"))
+            stopwatch.lap("decode")
+            return FrameRequest(number, message, len(data), stopwatch)
+        case "scene":
+            return SceneRequest(number)
+        case "reset":
+            return ResetRequest(number)
+    text = f"type {message['type'][:40]!r} is not understood here: send frame, scene or reset"
+    return BadRequest(InputError(text, "unknown_type"), number)

@@ -1,0 +1,44 @@
+"""A room's surfaces and objects, in its own coordinates. These fields are part of its file."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from roomsense.support.arrays import Array
+from roomsense.support.schema import Strict
+
+Vector = tuple[float, float, float]
+SurfaceKind = Literal["floor", "wall", "ceiling", "top"]
+
+
+class Surface(Strict):
+    id: int = 0
+    kind: SurfaceKind
+    polygon: Annotated[tuple[Vector, ...], Field(min_length=3)]  # counter-clockwise from free space
+    object: int | None = None
+
+    @classmethod
+    def through(cls, kind: SurfaceKind, corners: Array) -> "Surface":
+        return cls(kind=kind, polygon=corners.tolist())
+
+    def across(self) -> Array:
+        """The normal, times the area."""
+        spokes = np.subtract(self.polygon[1:], self.polygon[0])
+        products = spokes[:-1].T @ spokes[1:]
+        return (products - products.T)[(1, 2, 0), (2, 0, 1)] / 2
+
+
+class Box(Strict):
+    id: int = 0
+    label: int  # one of the model's own classes
+    confidence: float
+    center: Vector
+    size: Vector
+    yaw: float
+
+
+class Scene(Strict):
+    surfaces: tuple[Surface, ...] = ()
+    objects: tuple[Box, ...] = ()
+    next_id: int = 1

@@ -1,0 +1,1 @@
+"""From a snapshot of a room to its surfaces and objects."""

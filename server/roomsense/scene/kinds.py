@@ -1,0 +1,78 @@
+"""What a model's class names mean for the scene."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from roomsense.geometry.jit import kernel
+from roomsense.labels import NYU40, label_sets
+from roomsense.support.arrays import Array, Bytes
+
+_INDOOR = label_sets(NYU40)["indoor"]
+# fmt: off
+_KIND_OF = {name: name for name in _INDOOR.classes} | {
+    name: _INDOOR.classes[group] for name, group in zip(NYU40, _INDOOR.group_of, strict=True)
+} | {
+    "ground": "floor", "rug": "floor", "carpet": "floor", "column": "wall", "beam": "other",
+    "seat": "chair", "stool": "chair", "armchair": "chair", "couch": "sofa", "tv": "television",
+    "furniture": "storage", "otherfurniture": "storage", "wardrobe": "storage",
+    "cupboard": "storage", "bookcase": "shelf", "board": "picture", "fridge": "refrigerator",
+    "countertop": "counter", "objects": "other", "clutter": "other", "none": "other",
+    "rest": "other", "unknown": "other", "background": "other", "unlabeled": "other",
+    "unlabelled": "other",
+}
+# fmt: on
+SEATING = ("chair", "sofa", "bed")
+CASES = ("storage", "shelf", "refrigerator", "counter")
+ON_WALLS = ("wall", "door", "window", "picture", "curtain")
+
+
+@dataclass(frozen=True, eq=False)
+class Kinds:
+    """The `indoor` classes, then each class of the model that is none of them."""
+
+    names: tuple[str, ...]
+    of_class: Array
+
+    def __getitem__(self, name: str) -> int:
+        return self.names.index(name)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether the model has a class of this kind."""
+        return bool((self.of_class == self[name]).any())
+
+    def is_unknown(self, kind: int) -> bool:
+        return kind >= len(_INDOOR.classes)
+
+    def among(self, *names: str) -> Array:
+        """A mask over the kinds."""
+        return np.array([name in names for name in self.names])
+
+    @cached_property
+    def is_furniture(self) -> Array:
+        return ~self.among(*ON_WALLS, "floor", "ceiling", "television", "other")
+
+    def shares(self, evidence: Bytes) -> Bytes:
+        return _summed(evidence, self.of_class, len(self.names))
+
+    def label(self, kind: int, votes: Array) -> int:
+        """The likeliest class of this kind, or of any if the model has none."""
+        return int(np.argmax(votes + 256 * (self.of_class == kind)))
+
+
+@cache
+def kinds_of(classes: tuple[str, ...]) -> Kinds:
+    plain = [name.lower().replace("_", " ") for name in classes]
+    kinds = [_KIND_OF.get(name) or _KIND_OF.get(name.removesuffix("s"), name) for name in plain]
+    names = tuple(dict.fromkeys([*_INDOOR.classes, *kinds]))
+    return Kinds(names, np.array([names.index(kind) for kind in kinds], np.uint16))
+
+
+@kernel
+def _summed(evidence: Bytes, kind_of: Array, kinds: int) -> Bytes:
+    shares = np.zeros((len(evidence), kinds), np.uint8)
+    for i in range(len(evidence)):
+        for k in range(len(kind_of)):
+            shares[i, kind_of[k]] = min(shares[i, kind_of[k]] + evidence[i, k], 255)
+    return shares

@@ -1,0 +1,116 @@
+"""The floors of a building, each with what stands on it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from roomsense.geometry.surface import find_floor
+from roomsense.room.snapshot import VOXEL
+from roomsense.scene.fitting import TurnedBox, middle
+from roomsense.scene.voxels import PlanePatch, SceneVoxels, members_of
+from roomsense.support.arrays import Array
+
+SQUARE = np.radians(5)
+LEAST_HEADROOM = 1.8
+_SAME_LEVEL = 0.13  # Drift puts parts of one floor this far apart; a step is higher.
+_FLOOR_SKIN, _FLOOR_DEPTH = 0.06, 0.2
+_LEAST_FLOOR, _SURE_FLOOR = 0.15, 1.5  # m2
+
+
+@dataclass(frozen=True, eq=False)
+class LevelSurface:
+    height: float
+    members: Array
+
+    @property
+    def area(self) -> float:
+        return len(self.members) * VOXEL**2
+
+
+@dataclass(frozen=True, eq=False)
+class Storey:
+    voxels: SceneVoxels
+    floor: LevelSurface | None
+    is_here: Array  # for each voxel
+    patches: list[PlanePatch]
+    yaw: float  # what most upright faces are square to
+
+    def above_floor(self, height: float) -> float:
+        """NaN, which fails every comparison, where no floor was seen."""
+        return height - self.floor.height if self.floor else np.nan
+
+    def askew(self, yaw: float) -> float:
+        """How far it turns from being square to the room."""
+        return (yaw - self.yaw + np.pi / 4) % (np.pi / 2) - np.pi / 4
+
+    def within(self, block: TurnedBox) -> Array:
+        inside = self.voxels.within(block)
+        return inside[self.is_here.take(inside)]
+
+    def take_floor(self) -> None:
+        if self.floor:
+            voxels, above = self.voxels, self.voxels.heights - self.floor.height
+            is_called_floor = (voxels.kind == voxels.kinds["floor"]) & (above < _FLOOR_DEPTH)
+            voxels.is_free[self.is_here & ((above < _FLOOR_SKIN) | is_called_floor)] = False
+            voxels.is_free[self.floor.members] = False
+
+
+def find_storeys(voxels: SceneVoxels) -> list[Storey]:
+    floors = _floors(voxels)
+    cuts = [-np.inf, *(floor.height - _SAME_LEVEL for floor in floors[1:]), np.inf]
+    storeys = []
+    for index, (low, high) in enumerate(pairwise(cuts)):
+        patches = [patch for patch in voxels.patches if low <= patch.centre[2] < high]
+        is_here = (low <= voxels.heights) & (voxels.heights < high)
+        floor = floors[index] if floors else None
+        storeys.append(Storey(voxels, floor, is_here, patches, _main_yaw(patches)))
+    return storeys
+
+
+def levels(voxels: SceneVoxels, patches: list[PlanePatch]) -> list[LevelSurface]:
+    """Level patches, given largest first, joined by height. The lowest comes first."""
+    groups: list[list[PlanePatch]] = []
+    for patch in patches:
+        for group in groups:
+            if abs(group[0].centre[2] - patch.centre[2]) < _SAME_LEVEL:
+                group.append(patch)
+                break
+        else:
+            groups.append([patch])
+    found = [LevelSurface(middle(voxels.heights.take(m)), m) for m in map(members_of, groups)]
+    return sorted(found, key=lambda level: level.height)
+
+
+def _floors(voxels: SceneVoxels) -> list[LevelSurface]:
+    patches = [patch for patch in voxels.patches if patch.normal[2] > 0]
+    if "floor" in voxels.kinds:
+        patches = [patch for patch in patches if patch.shares[voxels.kinds["floor"]] > 0.4]
+    else:
+        lowest = find_floor(voxels.heights, voxels.normals[:, 2], VOXEL, np.inf)
+        patches = [
+            p for p in patches if lowest is not None and abs(p.centre[2] - lowest) < _SAME_LEVEL
+        ]
+    candidates = levels(voxels, patches)
+    floors: list[LevelSurface] = []
+    for level in candidates:
+        # Less beneath a floor is a reflection or a stair; less above it is a mislabelled table.
+        rivals = [c.area for c in candidates if abs(c.height - level.height) < LEAST_HEADROOM]
+        if level.area < max(0.3 * max(rivals), _SURE_FLOOR if floors else _LEAST_FLOOR):
+            continue
+        if level.area < _SURE_FLOOR:  # A glimpse of a low table looks the same.
+            beneath = np.count_nonzero(voxels.heights < level.height - _FLOOR_DEPTH)
+            if beneath > 0.1 * len(level.members):
+                continue
+        if not floors or level.height - floors[-1].height > LEAST_HEADROOM:
+            floors.append(level)
+    return floors
+
+
+def _main_yaw(patches: list[PlanePatch]) -> float:
+    # Four times a heading is the same for all sides of a rectangle.
+    votes = np.array([complex(*patch.normal[:2]) ** 4 * patch.area for patch in patches])
+    if not votes.any():
+        return 0.0
+    strongest = votes[np.abs(votes).argmax()]
+    return float(np.angle(votes[np.abs(np.angle(votes / strongest)) < 0.5].sum()) / 4)

@@ -1,0 +1,79 @@
+"""The models that a server offers, loaded and warm."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from roomsense.frames.frame import Camera, Frame
+from roomsense.frames.jpeg import encode_jpeg
+from roomsense.pipeline.memory import StreamMemory
+from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.slimmer import Slimmer
+from roomsense.room.room import Room
+from roomsense.scene.find import warm_up_scene
+from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
+from roomsense.support.errors import InputError, ModelError
+from roomsense.support.threads import on_one_thread
+
+
+class ServedModels:
+    """The first of `models` is the default. Other shipped ones load when a client asks."""
+
+    def __init__(self, models: Sequence[str], provider: str, slimmer: Slimmer) -> None:
+        self._provider, self._loading = provider, threading.Lock()
+        self._warm: dict[tuple[str, str, bool, bool], Model] = {}
+        self.models: dict[str, Model] = {}
+        for model in (load_model(name, provider) for name in models):
+            if self.models.setdefault(model.name, model) is not model:
+                raise ModelError(f"two models are named {model.name!r}: rename one of the folders")
+            self.warm_up(model.name, slimmer)
+        self.default = next(iter(self.models.values()))
+        warm_up_scene()
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.models, *SHIPPED_NAMES]))
+
+    def model(self, name: str) -> Model:
+        """May load one, so call it off the event loop. A client's text is never a path."""
+        if name not in self.names:
+            offered = ", ".join(self.names)
+            raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
+        return self.models.get(name) or load_model(name, self._provider)
+
+    def if_warm(self, name: str, slimmer: Slimmer, waits_for_best: bool) -> Model | None:
+        return self._warm.get((name, slimmer.simplify, slimmer.k > 1, waits_for_best))
+
+    def warm_up(self, name: str, slimmer: Slimmer, waits_for_best: bool = False) -> Model:
+        """Compile or load all that a frame can reach, so that no frame waits for it.
+
+        Unless frames wait for it, the best model runs on one thread, which saves a copy of it.
+        """
+        with self._loading:
+            model = self.model(name)
+            depth, points = _sample_frames()
+            # Both sizes of a vision model use the same kernels.
+            best = Pipeline(replace(model, with_image=model.with_image[-2:]), slimmer=slimmer)
+            best.label(depth) if waits_for_best else on_one_thread(partial(best.label, depth))
+            room, quickest = Room(model.classes), replace(model, with_image=(model.without_image,))
+            fusing = Pipeline(quickest, slimmer=slimmer, fuse=StreamMemory(room))
+            for frame in depth, depth, points:
+                fusing.label(frame)
+            room.columns("seen")
+            self._warm[name, slimmer.simplify, slimmer.k > 1, waits_for_best] = model
+            return model
+
+
+def _sample_frames() -> tuple[Frame, Frame]:
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(0, 256, (48, 64, 3), np.uint8)
+    depth = rng.integers(1000, 1100, (48, 64), np.uint16)
+    depth[0, 0], pixels[0, 0] = 3000, 0  # a doubtful reading that the room cannot know
+    camera = Camera(64, 48, 50, 50, 32, 24, np.eye(4))
+    return (
+        Frame(depth=depth, camera=camera, confidence=pixels[..., 0], image=encode_jpeg(pixels)),
+        Frame(points=rng.random((64, 3), np.float32), colors=pixels[0]),
+    )

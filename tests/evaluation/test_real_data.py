@@ -1,0 +1,103 @@
+"""The figures in the docs, as floors."""
+
+import json
+
+import numpy as np
+import pytest
+
+from helpers import run_cli
+from roomsense import Pipeline
+from roomsense.client.replay import EncodedFrames, replay
+from roomsense.evaluation.accuracy import Tally
+from roomsense.formats.recordings import open_recording
+from roomsense.formats.scans import read_scan
+from roomsense.frames.decode import decode
+from roomsense.labels import NYU13, NYU40, label_sets
+
+
+def heights_and_names(data, server, name, fuse):
+    """Every reading's height above the floor, whether it is level, and its class."""
+    tape = EncodedFrames.encode(open_recording(data / "recordings" / name).frames(True))
+    (play,) = replay(tape, server.url, {"budget_ms": 0, "fuse": fuse}, fps=0, keep_labels=True)
+    heights, is_level, labels = [], [], []
+    for index in range(0, len(tape.times), 3):
+        frame = tape.frame(index)
+        readings = decode(type(frame)(depth=frame.depth, camera=frame.camera))
+        points = np.full((frame.depth.size, 3), np.nan)
+        points[readings.indices] = readings.world_points()
+        points = points.reshape(*frame.shape, 3)
+        normals = np.cross(
+            points[6:, 3:-3] - points[:-6, 3:-3], points[3:-3, 6:] - points[3:-3, :-6]
+        )
+        is_level.append(np.abs(normals[..., 1]) > 0.95 * np.linalg.norm(normals, axis=2))
+        heights.append(points[3:-3, 3:-3, 1])
+        labels.append(np.frombuffer(play.labels[index], np.uint8).reshape(frame.shape)[3:-3, 3:-3])
+    heights, is_level = np.ravel(heights), np.ravel(is_level)
+    counts, edges = np.histogram(heights[is_level & (heights < -1)], np.arange(-3, -1, 0.01))
+    names = np.array([entry["name"] for entry in play.ready["classes"]] + [""] * 256)
+    return heights - edges[counts.argmax()] - 0.005, is_level, names[np.ravel(labels)]
+
+
+@pytest.mark.parametrize("name", ["stray-room", "stray-table"])
+@pytest.mark.parametrize("fuse", [False, True])
+def test_an_iphones_floor_and_tables(data, server, name, fuse):
+    heights, is_level, names = heights_and_names(data, server, name, fuse)
+    floor = np.mean(names[np.abs(heights) < 0.03] == "floor")
+    table = np.mean(names[is_level & (heights > 0.6) & (heights < 1)] == "table")
+    print(f"{name}, fuse {fuse}: floor {floor:.1%}, table {table:.1%}")
+    assert floor >= 0.98
+    assert table >= 0.9 or name != "stray-room"
+
+
+@pytest.mark.parametrize("name", ["record3d-exr-desk", "record3d-book.r3d", "polycam-book"])
+@pytest.mark.parametrize("model", ["sparse", "vision-small"])
+def test_a_table_seen_close_up_is_not_floor(data, encoder, name, model):
+    _, frame = next(open_recording(data / "recordings" / name).frames(True))
+    result, readings = Pipeline(model).label(frame), decode(frame)
+    near = readings.indices[readings.cloud.points[:, 2] > -0.8]
+    assert np.mean(result.labels.take(near) == result.classes.index("floor")) < 0.02
+
+
+def test_the_corridors_doors_are_found(data, encoder, tmp_path, capsys):
+    output = tmp_path / "out.ply"
+    run_cli(capsys, "segment", data / "recordings/3dscannerapp-corridor", "-o", output)
+    assert np.mean(read_scan(output).properties["label"] == 3) > 0.03
+
+
+def test_replay_saves_a_recording_with_video(data, server, tmp_path, capsys):
+    options = ["--url", server.url, "--duration", 1, "--json", "-o", tmp_path / "out.ply"]
+    report = json.loads(
+        run_cli(capsys, "replay", data / "recordings/3dscannerapp-corridor", *options)
+    )
+    assert report["answered"] >= 1
+    assert {0, 1} <= set(read_scan(tmp_path / "out.ply").properties["label"])
+
+
+def test_the_label_sets_are_the_datasets(data):
+    meta = json.loads((data / "nyuv2/meta.json").read_text())
+    assert (tuple(meta["classes40"][1:]), tuple(meta["classes13"][1:])) == (NYU40, NYU13)
+    assert [group + 1 for group in label_sets(NYU40)["nyu13"].group_of] == meta["map40to13"][1:]
+
+
+def test_the_score_of_a_third_partys_pointnet_is_reproduced(data):
+    tally = Tally(range(13))
+    for path in (data / "s3dis/test").glob("*.ply"):
+        columns = read_scan(path).properties
+        tally.add(columns["label"], columns["pointnet"], columns["label"])
+    assert tally.summary()["miou"] == pytest.approx(63.4, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "least"),
+    [
+        (["--model", "sparse"], 49),
+        (["--model", "sparse", "--no-color"], 44),
+        (["--model", "gsip"], 35),
+        (["--model", "vision-small"], 64),
+    ],
+)
+def test_accuracy_on_nyuv2(data, capsys, request, options, least):
+    if "vision-small" in options:
+        request.getfixturevalue("encoder")
+    output = run_cli(capsys, "evaluate", data / "nyuv2", "--labels", "nyu13", "--json", *options)
+    assert json.loads(output)["miou"] >= least

@@ -1,0 +1,242 @@
+"""The room's memory, on generated rooms whose truth is known."""
+
+import weakref
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from roomsense import Frame, InputError, Pipeline, Slimmer
+from roomsense.evaluation.steadiness import flicker
+from roomsense.formats.recordings import open_recording
+from roomsense.frames.decode import decode
+from roomsense.geometry.rotations import yaw_rotation
+from roomsense.labels import NO_LABEL, NYU40
+from roomsense.pipeline.keyframes import Teacher
+from roomsense.pipeline.memory import StreamMemory
+from roomsense.room.room import Room
+from roomsense.room.room_file import load_room, save_room
+from roomsense.scene.describe import describe_room
+from roomsense.synthetic.phone import phone_camera, render, walk
+from roomsense.synthetic.room import generate_room
+from serving import eventually
+
+
+def fusing(up="z", model="sparse", budget_ms=0, **room):
+    return Pipeline(model, budget_ms=budget_ms, fuse=StreamMemory(Room(NYU40, up, **room)))
+
+
+def moved(frame, shift=(0, 0, 0), yaw=0):
+    world = np.eye(4)
+    world[:3, :3], world[:3, 3] = yaw_rotation(yaw), shift
+    return replace(frame, camera=replace(frame.camera, pose=world @ frame.camera.pose))
+
+
+def world_points(room):
+    return room.to_world(room.snapshot().points)
+
+
+@pytest.fixture(scope="module")
+def lap():
+    return list(walk(generate_room(3), 240, (128, 96)))
+
+
+def test_the_first_answer_is_the_models_own(views):
+    frame = views[0].frame
+    pipeline = Pipeline("sparse", fuse=True)
+    fused, alone = pipeline.label(frame), Pipeline("sparse").label(frame)
+    assert "floor" in {surface["kind"] for surface in pipeline.scene()["surfaces"]}
+    with pytest.raises(InputError, match="up="):
+        pipeline.label(replace(frame, up="y"))
+    assert np.array_equal(fused.labels, alone.labels)
+    assert np.array_equal(fused.confidence, alone.confidence)
+
+
+def test_a_walk_is_steadier_and_more_right_with_memory_and_mostly_needs_no_model(lap):
+    scores = []
+    for pipeline in fusing(), Pipeline("sparse"):
+        results = [pipeline.label(view.frame) for view in lap]
+        truths = [pipeline.label_set.regroup(view.labels) for view in lap]
+        right = np.mean([r.labels == truth for r, truth in zip(results, truths, strict=True)])
+        changes = flicker((view.frame, r.labels) for view, r in zip(lap, results, strict=True))
+        scores.append((right, -changes, sum(r.source == "memory" for r in results) / len(lap)))
+        assert {result.epoch for result in results} == {0}
+    assert all(np.greater(*scores))
+    assert scores[0][2] > 0.5
+
+
+def test_many_weak_results_do_not_outvote_a_strong_one(views):
+    frame, room = views[0].frame, Room(NYU40, "z")
+    readings, memory = decode(frame), StreamMemory(room)
+    rows = np.zeros(len(readings.cloud), np.int32)
+    for label, sureness, strength in [(0, 1, 1), (1, 0.3, 100), *[(0, 1, 1)] * 150]:
+        probabilities = np.full((1, 40), (1 - sureness) / 39, np.float32)
+        probabilities[0, label] = sureness
+        sight = memory.look(frame.camera, readings, room.label_set)
+        sight.fuse(probabilities, rows, strength, is_current=True)
+    assert set(room.changes(0).labels) == {1}
+
+
+@pytest.mark.parametrize("as_points", [False, True])
+def test_what_is_seen_through_goes_and_a_late_keyframe_does_not_bring_it_back(as_points):
+    full = generate_room(3)
+    shell = replace(full, boxes=full.boxes[:6], labels=full.labels[:6], colors=full.colors[:6])
+    chair = np.array([[0, 0.5, 0.45, 0.25, 0.25, 0.45, 0.3]])
+    furnished = replace(full, boxes=np.vstack([shell.boxes, chair]))
+    camera = phone_camera(np.array([0, -1.4, 1.4]), 0, -0.5)
+    before, after = (render(each, camera).frame for each in (furnished, shell))
+    if as_points:
+        before, after = (
+            Frame(points=decode(each).world_points(), camera=camera, up="z")
+            for each in (before, after)
+        )
+    pipeline = fusing()
+    room = pipeline.memory.room
+
+    def left():
+        return np.sum((np.abs(world_points(room) - (0, 0.5, 0.6)) < (0.4, 0.4, 0.45)).all(axis=1))
+
+    pipeline.label(before)
+    keyframe = pipeline.memory.look(camera, decode(before), room.label_set)
+    pipeline.label(after)
+    pipeline.label(before)  # One odd frame is no reason to forget.
+    assert left() > 150
+    for _ in range(6):
+        result = pipeline.label(after)
+    assert (left(), result.epoch) == (0, 0)
+    rows = np.zeros(len(keyframe.readings.cloud), np.int32)
+    keyframe.fuse(np.eye(40, dtype=np.float32), rows, 100, is_current=False)
+    assert left() == 0
+
+
+JUMPS = [((0.3, 0, 0), 0), ((0, -0.3, 0), 0), ((0, 0, 0.2), 0), ((5, 3, 0), 0), ((0, 0, 0), 0.5),
+         ((0, 0, 0), 3), ((1e8, 0, 0), 0)]  # fmt: skip
+
+
+@pytest.mark.parametrize(("shift", "yaw"), JUMPS)
+def test_a_glitch_is_left_out_and_a_lasting_jump_starts_afresh(lap, shift, yaw):
+    frames, glitched, clean = [view.frame for view in lap[:50]], fusing(), fusing()
+    for number, frame in enumerate(frames[:30]):
+        if number == 20:
+            assert NO_LABEL not in glitched.label(moved(frame, shift, yaw)).labels
+        assert glitched.label(frame).epoch == clean.label(frame).epoch == 0
+    assert np.array_equal(world_points(glitched.memory.room), world_points(clean.memory.room))
+
+    results = [glitched.label(moved(frame, shift, yaw)) for frame in frames[30:]]
+    assert (results[0].epoch, results[-1].epoch) == (0, 1)
+    back = (world_points(glitched.memory.room) - shift) @ yaw_rotation(yaw)
+    half = generate_room(3).size / 2
+    assert (np.abs(back - (0, 0, half[2])) < half + 0.03).all()
+
+
+def test_a_stream_in_the_wrong_place_leaves_a_named_room_alone_and_finds_its_way_back(lap):
+    owner = fusing(name="hall", space="anchor")
+    for view in lap[::3]:
+        owner.label(view.frame)
+    room, version = owner.memory.room, owner.memory.room.version
+    guest = Pipeline("sparse", fuse=StreamMemory(room))
+    for view in lap[:20]:
+        result = guest.label(moved(view.frame, (0, 1, 0.3)))
+    assert (result.epoch, room.version) == (1, version)
+    for view in lap[20:60]:
+        guest.label(view.frame)
+    assert guest.memory.room is room
+
+
+@pytest.mark.parametrize("frames", [4, 7, 12, 30])
+def test_views_far_apart_are_no_jump(frames):
+    for seed in range(4):
+        pipeline = fusing()
+        for view in walk(generate_room(seed), frames, (128, 96)):
+            version = pipeline.memory.room.version
+            assert (
+                pipeline.label(view.frame).source == "memory"
+                or pipeline.memory.room.version > version
+            )
+
+
+def test_a_capped_room_keeps_the_latest_views_and_a_mirror_follows_by_changes(lap):
+    pipeline, mirror, since = fusing(capacity=8000), {}, 0
+    room = pipeline.memory.room
+    for view in lap[::2]:
+        assert NO_LABEL not in pipeline.label(view.frame).labels
+        assert len(room) <= 8000
+        since, slots, _, labels = room.changes(since)
+        mirror |= dict(zip(slots.tolist(), labels.tolist(), strict=True))
+    _, slots, _, labels = room.changes(0)
+    assert {slot: label for slot, label in mirror.items() if label != NO_LABEL} == dict(
+        zip(slots.tolist(), labels.tolist(), strict=True)
+    )
+    assert len(room) > 6000
+    assert [pipeline.label(view.frame).source for _ in range(3)].count("memory") >= 2
+
+
+def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
+    pipeline = fusing(name="hall", space="anchor")
+    for view in lap[::4]:
+        pipeline.label(moved(view.frame, (4e5, -7, 3)))
+    room, frame = pipeline.memory.room, moved(lap[236].frame, (4e5, -7, 3))
+    scene = describe_room(room)
+    save_room(room, path := tmp_path / "hall.room")
+    loaded = load_room(path, capacity=1000)
+    assert (len(loaded), loaded.last_scene) == (len(room), room.last_scene)
+    assert {each["id"] for each in describe_room(loaded)["surfaces"]} == {
+        s["id"] for s in scene["surfaces"]
+    }
+    answers = [Pipeline("sparse", fuse=StreamMemory(each)).label(frame) for each in (room, loaded)]
+    assert answers[1].source == "memory"
+    assert np.array_equal(answers[0].labels, answers[1].labels)
+
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    for place in rng.integers(100, len(whole) - 1000, 20):
+        for damaged in whole[:place], whole[:place] + bytes(64) + whole[place + 64 :]:
+            path.write_bytes(damaged)
+            with pytest.raises(InputError, match=r"hall\.room"):
+                load_room(path)
+
+
+def test_a_room_of_format_1_opens():
+    room = load_room(Path(__file__).with_name("format-1.room"))
+    assert (room.name, room.space, room.up, len(room)) == ("hall", "anchor", "y", 999)
+    assert np.allclose(world_points(room).mean(axis=0), (0.5, 0, 2), atol=0.05)
+    assert set(room.changes(0).labels) == {room.label_set.classes.index("floor")}
+    assert [each["kind"] for each in describe_room(room)["surfaces"]] == ["floor"]
+
+
+def test_vision_arrives_from_the_background(encoder, views, monkeypatch):
+    monkeypatch.setattr(
+        "roomsense.support.threads._yield_to_all", lambda: None
+    )  # A busy CI would starve it.
+    frame, pipeline = views[0].frame, fusing(model="auto", budget_ms=1000)
+    first = pipeline.label(frame)
+    eventually(lambda: pipeline.teacher.keyframes == 2, 300)
+    later, vision = pipeline.label(frame), Pipeline("vision").label(frame)
+    assert (first.source, later.source) == ("sparse", "memory")
+    assert np.mean(later.labels == vision.labels) > max(np.mean(first.labels == vision.labels), 0.9)
+
+
+def test_real_labels_are_five_times_steadier(data):
+    recording = open_recording(data / "recordings/stray-table")
+    frames = [frame for _, frame in islice(recording.frames(False), 200)]
+    fused, alone = (
+        flicker((frame, pipeline.label(frame).labels) for frame in frames)
+        for pipeline in (fusing("y"), Pipeline("sparse"))
+    )
+    assert alone > 5 * fused
+
+
+def test_an_ended_stream_leaves_no_keyframe_waiting(views, monkeypatch):
+    queued, strong = [], SimpleNamespace(strength=100, cell=0.06)
+    monkeypatch.setattr(
+        "roomsense.pipeline.keyframes.in_background", lambda job, _: queued.append(job)
+    )
+    teacher, frame, room = Teacher([strong], Slimmer()), views[0].frame, Room(NYU40)
+    sight = StreamMemory(room).look(frame.camera, decode(frame), room.label_set)
+    for step in teacher.offer, teacher.offer, lambda _: teacher.withdraw(), teacher.offer:
+        step(sight)
+    held = weakref.ref(sight)
+    del sight
+    assert (len(queued), held()) == (2, None)
