@@ -21,6 +21,7 @@ ENV PATH=/opt/roomsense/bin:$PATH \
     MPLCONFIGDIR=/var/cache/roomsense/matplotlib \
     NUMBA_CACHE_DIR=/var/cache/roomsense/numba \
     ROOMSENSE_CACHE=/opt/roomsense/encoder \
+    ROOMSENSE_DATA_DIR=/var/lib/roomsense/rooms \
     ROOMSENSE_HOST=0.0.0.0 \
     ROOMSENSE_STATE_DIR=/var/lib/roomsense
 USER 10001:10001

@@ -14,6 +14,11 @@ from roomsense.synthetic.scanner import scan
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_rooms(tmp_path_factory):
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("share"))
+
+
 @pytest.fixture(scope="session")
 def data():
     if not os.environ.get("ROOMSENSE_DATA"):

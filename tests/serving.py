@@ -1,6 +1,8 @@
 """Real servers, and a client written from docs/protocol.md alone."""
 
 import io
+import json
+import os
 import re
 import subprocess
 import sys
@@ -10,6 +12,7 @@ import urllib.request
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import msgpack
@@ -33,11 +36,16 @@ class Running:
 def running(folder, *options, patch=""):
     """A server whose process and log a test can reach. `patch` is Python that runs first."""
     program = f"{patch}\nfrom roomsense.cli.main import main\nmain()"
+    environment = {**os.environ, "XDG_DATA_HOME": str(folder / "share")}
     command = [sys.executable, "-c", program, "serve", "--port", "0", "--model", "sparse"]
     with (
         (folder / "server.log").open("a") as log,
         subprocess.Popen(
-            [*command, *map(str, options)], stdout=subprocess.PIPE, stderr=log, text=True
+            [*command, *map(str, options)],
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+            env=environment,
         ) as process,
     ):
         try:
@@ -94,3 +102,44 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return value
+
+
+def rooms(server):
+    return {each.get("name"): each for each in json.loads(http(server, "/v1/rooms")[1])["rooms"]}
+
+
+def export(server, name, form="ply"):
+    return http(server, f"/v1/rooms/export?room={quote(name, safe='')}&format={form}")
+
+
+def visit(server, name, frame=FLOOR):
+    with stream(server, name, space="anchor") as (connection, ready):
+        answer = ask(connection, frame) if ready["type"] == "ready" else ready
+    eventually(lambda: not rooms(server).get(name, {}).get("clients"))
+    return answer
+
+
+def metric(server, name):
+    lines = http(server, "/metrics")[1].decode().splitlines()
+    return next(float(line.split()[1]) for line in lines if line.startswith(f"{name} "))
+
+
+def gate(folder, module, function, condition="True"):
+    """`patch` makes a server's calls of a function wait until `open`. `calls` counts them."""
+    calls, is_open = folder / f"{function}.calls", folder / f"{function}.open"
+    calls.touch()
+    patch = f"""
+import os, time, {module} as module
+real = module.{function}
+def gated(*arguments):
+    if {condition}:
+        with open({str(calls)!r}, "a") as calls:
+            calls.write(".")
+        while not os.path.exists({str(is_open)!r}):
+            time.sleep(0.01)
+    return real(*arguments)
+module.{function} = gated
+"""
+    return SimpleNamespace(
+        patch=patch, open=is_open.touch, close=is_open.unlink, calls=lambda: calls.stat().st_size
+    )

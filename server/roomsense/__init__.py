@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from roomsense.client.connection import Client
+    from roomsense.formats.recordings import open_recording
+    from roomsense.formats.scans import read_scan
     from roomsense.frames.frame import Camera, Frame
     from roomsense.frames.result import Result
     from roomsense.pipeline.pipeline import Pipeline
     from roomsense.pipeline.scans import label
     from roomsense.pipeline.slimmer import Slimmer
     from roomsense.segmenters.models import load_model
+    from roomsense.service.app import create_app
     from roomsense.support.errors import InputError, RoomsenseError
 
 # onnxruntime reports to its makers unless this is set before it starts.
@@ -19,7 +22,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Camera", "Client", "Frame", "InputError", "Pipeline", "Result", "RoomsenseError", "Slimmer",
-    "label", "load_model",
+    "create_app", "label", "load_model", "open_recording", "read_scan",
 ]  # fmt: skip
 
 # Imported on first use, so that `roomsense --help` does not wait for Numba.
@@ -32,8 +35,11 @@ _HOMES = {
     "Result": "frames.result",
     "RoomsenseError": "support.errors",
     "Slimmer": "pipeline.slimmer",
+    "create_app": "service.app",
     "label": "pipeline.scans",
     "load_model": "segmenters.models",
+    "open_recording": "formats.recordings",
+    "read_scan": "formats.scans",
 }
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from itertools import islice
@@ -19,6 +20,7 @@ from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.scans import read_scan
 from roomsense.pipeline.gather import gather
 from roomsense.pipeline.profile import Profile
+from roomsense.segmenters.models import model_folder
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -134,3 +136,16 @@ def test_the_pytorch_example_makes_a_working_model(tmp_path, room):
     run_example("03_your_own_onnx.py", tmp_path)
     labels = Pipeline(tmp_path).label(room.frame).labels
     assert np.mean((labels == 0) == is_class(room, "floor")) > 0.95
+
+
+def test_a_models_class_names_cannot_drive_the_terminal(tmp_path, capsys, room):
+    folder = shutil.copytree(model_folder("sparse"), tmp_path / "model")
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["classes"][1] = "\x1b[2Jfloor\x9b\n"
+    (folder / "model.json").write_text(json.dumps(manifest))
+    np.save(scan := tmp_path / "scan.npy", room.frame.points)
+    table = run_cli(capsys, "segment", scan, "-o", tmp_path / "out.ply", "--model", folder)
+    assert r"\x1b[2Jfloor\x9b\n" in table
+    with pytest.raises(SystemExit) as refusal:
+        run_cli(capsys, "segment", scan, "-o", tmp_path / "\x1b[2J.txt")
+    assert r"\x1b[2J" in str(refusal.value)

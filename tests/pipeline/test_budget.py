@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from roomsense import Pipeline, Slimmer
-from roomsense.pipeline.budget import BudgetController, ladder
+from roomsense.pipeline.budget import BudgetController
+from roomsense.pipeline.schedule import ladder
 
 
 def segmenter(name, fixed_ms):
@@ -19,14 +20,14 @@ def simulate(budget_ms, slowness, segmenters=None, points=lambda frame: 9000):
     controller, rng = BudgetController(budget_ms, settings), np.random.default_rng(0)
     times, steps = [], []
     for frame, factor in enumerate(slowness):
-        controller.revise(points(frame) * controller.setting.share**0.9, 49_152)
-        kept = points(frame) * controller.setting.share**0.9
+        controller.revise(points(frame) * controller.step.share**0.9, 49_152)
+        kept = points(frame) * controller.step.share**0.9
         segment_ms = (
-            (controller.setting.segmenter.cost(1.5 * kept) + 0.5) * factor * rng.lognormal(0, 0.04)
+            (controller.step.segmenter.cost(1.5 * kept) + 0.5) * factor * rng.lognormal(0, 0.04)
         )
         times.append(2 + segment_ms)
         controller.record(kept, segment_ms, times[-1])
-        steps.append(settings.index(controller.setting))
+        steps.append(settings.index(controller.step))
     return np.array(times), np.array(steps)
 
 
@@ -83,9 +84,9 @@ def test_frames_from_memory_let_old_stalls_be_forgotten():
     settings = ladder([segmenter("small", 1)], Slimmer(), 0.16)
     controller, steps = BudgetController(20, settings), []
     for total_ms in [40] * 3 + [10] * 20:
-        controller.revise(kept := 9000 * controller.setting.share, 49_152)
-        controller.record(kept, controller.setting.segmenter.cost(kept), total_ms)
-        steps.append(settings.index(controller.setting))
+        controller.revise(kept := 9000 * controller.step.share, 49_152)
+        controller.record(kept, controller.step.segmenter.cost(kept), total_ms)
+        steps.append(settings.index(controller.step))
         for _ in range(15):
             controller.skip()
     assert (max(steps) > 0, steps[-1]) == (True, 0)

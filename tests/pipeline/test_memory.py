@@ -15,18 +15,21 @@ from roomsense.formats.recordings import open_recording
 from roomsense.frames.decode import decode
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.labels import NO_LABEL, NYU40
-from roomsense.pipeline.keyframes import Teacher
+from roomsense.pipeline.keyframes import KeyframeQueue
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.room.room import Room
 from roomsense.room.room_file import load_room, save_room
 from roomsense.scene.describe import describe_room
+from roomsense.support.pools import POOLS, Work
 from roomsense.synthetic.phone import phone_camera, render, walk
 from roomsense.synthetic.room import generate_room
 from serving import eventually
 
 
 def fusing(up="z", model="sparse", budget_ms=0, **room):
-    return Pipeline(model, budget_ms=budget_ms, fuse=StreamMemory(Room(NYU40, up, **room)))
+    return Pipeline(
+        model, budget_ms=budget_ms, fuse=True, memory=StreamMemory(Room(NYU40, up, **room))
+    )
 
 
 def moved(frame, shift=(0, 0, 0), yaw=0):
@@ -75,8 +78,8 @@ def test_many_weak_results_do_not_outvote_a_strong_one(views):
     for label, sureness, strength in [(0, 1, 1), (1, 0.3, 100), *[(0, 1, 1)] * 150]:
         probabilities = np.full((1, 40), (1 - sureness) / 39, np.float32)
         probabilities[0, label] = sureness
-        sight = memory.look(frame.camera, readings, room.label_set)
-        sight.fuse(probabilities, rows, strength, is_current=True)
+        placed = memory.place(frame.camera, readings, room.label_set)
+        placed.fuse(probabilities, rows, strength, is_current=True)
     assert set(room.changes(0).labels) == {1}
 
 
@@ -100,7 +103,7 @@ def test_what_is_seen_through_goes_and_a_late_keyframe_does_not_bring_it_back(as
         return np.sum((np.abs(world_points(room) - (0, 0.5, 0.6)) < (0.4, 0.4, 0.45)).all(axis=1))
 
     pipeline.label(before)
-    keyframe = pipeline.memory.look(camera, decode(before), room.label_set)
+    keyframe = pipeline.memory.place(camera, decode(before), room.label_set)
     pipeline.label(after)
     pipeline.label(before)  # One odd frame is no reason to forget.
     assert left() > 150
@@ -137,7 +140,7 @@ def test_a_stream_in_the_wrong_place_leaves_a_named_room_alone_and_finds_its_way
     for view in lap[::3]:
         owner.label(view.frame)
     room, version = owner.memory.room, owner.memory.room.version
-    guest = Pipeline("sparse", fuse=StreamMemory(room))
+    guest = Pipeline("sparse", fuse=True, memory=StreamMemory(room))
     for view in lap[:20]:
         result = guest.label(moved(view.frame, (0, 1, 0.3)))
     assert (result.epoch, room.version) == (1, version)
@@ -186,13 +189,16 @@ def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
     assert {each["id"] for each in describe_room(loaded)["surfaces"]} == {
         s["id"] for s in scene["surfaces"]
     }
-    answers = [Pipeline("sparse", fuse=StreamMemory(each)).label(frame) for each in (room, loaded)]
+    answers = [
+        Pipeline("sparse", fuse=True, memory=StreamMemory(each)).label(frame)
+        for each in (room, loaded)
+    ]
     assert answers[1].source == "memory"
     assert np.array_equal(answers[0].labels, answers[1].labels)
 
     whole, rng = path.read_bytes(), np.random.default_rng(0)
     for place in rng.integers(100, len(whole) - 1000, 20):
-        for damaged in whole[:place], whole[:place] + bytes(64) + whole[place + 64 :]:
+        for damaged in whole[:place], whole[:place] + rng.bytes(64) + whole[place + 64 :]:
             path.write_bytes(damaged)
             with pytest.raises(InputError, match=r"hall\.room"):
                 load_room(path)
@@ -208,11 +214,11 @@ def test_a_room_of_format_1_opens():
 
 def test_vision_arrives_from_the_background(encoder, views, monkeypatch):
     monkeypatch.setattr(
-        "roomsense.support.threads._yield_to_all", lambda: None
+        "roomsense.support.pools._take_idle_priority", lambda: None
     )  # A busy CI would starve it.
     frame, pipeline = views[0].frame, fusing(model="auto", budget_ms=1000)
     first = pipeline.label(frame)
-    eventually(lambda: pipeline.teacher.keyframes == 2, 300)
+    eventually(lambda: pipeline.label(frame).keyframes >= 2, 300)
     later, vision = pipeline.label(frame), Pipeline("vision").label(frame)
     assert (first.source, later.source) == ("sparse", "memory")
     assert np.mean(later.labels == vision.labels) > max(np.mean(first.labels == vision.labels), 0.9)
@@ -230,13 +236,12 @@ def test_real_labels_are_five_times_steadier(data):
 
 def test_an_ended_stream_leaves_no_keyframe_waiting(views, monkeypatch):
     queued, strong = [], SimpleNamespace(strength=100, cell=0.06)
-    monkeypatch.setattr(
-        "roomsense.pipeline.keyframes.in_background", lambda job, _: queued.append(job)
-    )
-    teacher, frame, room = Teacher([strong], Slimmer()), views[0].frame, Room(NYU40)
-    sight = StreamMemory(room).look(frame.camera, decode(frame), room.label_set)
-    for step in teacher.offer, teacher.offer, lambda _: teacher.withdraw(), teacher.offer:
-        step(sight)
-    held = weakref.ref(sight)
-    del sight
-    assert (len(queued), held()) == (2, None)
+    monkeypatch.setattr(POOLS, "submit", lambda _, job: queued.append(job))
+    queue = KeyframeQueue(strong, Slimmer(), Work.BEST_KEYFRAMES)
+    frame, room = views[0].frame, Room(NYU40)
+    placed = StreamMemory(room).place(frame.camera, decode(frame), room.label_set)
+    for step in queue.offer, queue.offer, lambda _: queue.close(), queue.offer:
+        step(placed)
+    held = weakref.ref(placed)
+    del placed
+    assert (len(queued), held()) == (1, None)

@@ -3,12 +3,13 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from fastapi.routing import APIWebSocketRoute
+from fastapi.routing import APIRoute, APIWebSocketRoute
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from roomsense.service import feed, pages
-from roomsense.service.app import guarded_routes
+from roomsense import create_app
+from roomsense.service import pages
+from roomsense.service.routes import guarded_routes
 from serving import FLOOR, ask, http, running, stream
 
 TOKEN, FRIEND = "open-sesame", "https://friend.example"
@@ -42,7 +43,12 @@ def greet(server, path, token, **options):
 def test_the_tables_list_every_route():
     routes = {(method, r.path) for r in guarded_routes(None).routes for method in r.methods}
     assert routes == set(GUARDED)
-    assert [(type(r), r.path) for r in feed.router.routes] == [(APIWebSocketRoute, "/v1/viewer")]
+    own = create_app(model="sparse").routes
+    assert [r.path for r in own if isinstance(r, APIWebSocketRoute)] == SOCKETS
+    assert {r.path for r in own if isinstance(r, APIRoute)} - {path for _, path in GUARDED} <= {
+        *OPEN,
+        "/web/{name:path}",
+    }
     assert not [r.path for r in pages.router.routes if r.path.startswith("/v1")]
 
 

@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from helpers import run_cli
-from serving import FLOOR, ask, camera, eventually, floor_at, http, running, stream, take
+from serving import FLOOR, ask, camera, eventually, floor_at, http, metric, running, stream, take
 
 # The model fails on a frame of one point, and waits for a file on a frame of two.
 ODD_MODEL = """
@@ -32,11 +32,6 @@ SparseSegmenter.decide = odd
 def points(count, number=1):
     data = b"".join(struct.pack("<3f", x, 0, 0) for x in range(count))
     return {"type": "frame", "id": number, "points": data}
-
-
-def metric(server, name):
-    lines = http(server, "/metrics")[1].decode().splitlines()
-    return next(float(line.split()[1]) for line in lines if line.startswith(f"{name} "))
 
 
 def test_a_failing_or_stuck_model_affects_one_client_and_a_stop_finishes_frames(tmp_path):

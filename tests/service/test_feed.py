@@ -16,7 +16,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from roomsense.client.connection import Client
 from roomsense.client.local_server import local_server
 from roomsense.geometry.rotations import TO_Z_UP
-from roomsense.service.feed import MAX_VIEWERS
+from roomsense.service.engine import MOST_VIEWERS
 from roomsense.service.subscription import VOXELS_AN_UPDATE
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
@@ -56,7 +56,7 @@ def test_the_feed_needs_the_token_and_the_pages_own_origin(guarded):
 
 def test_viewers_past_the_limit_are_refused_until_one_leaves(guarded):
     with ExitStack() as stack:
-        viewers = [stack.enter_context(viewing(guarded, TOKEN)) for _ in range(MAX_VIEWERS + 1)]
+        viewers = [stack.enter_context(viewing(guarded, TOKEN)) for _ in range(MOST_VIEWERS + 1)]
         assert [each.greeting.get("code") for each in viewers[-2:]] == [None, "server_full"]
         viewers[0].send("watch", source=7)
         while (message := viewers[0].receive())["type"] == "update":

@@ -17,6 +17,7 @@ from roomsense.formats.scans import read_scan
 from roomsense.frames.packed import frame_template, with_id
 from roomsense.service import recorder
 from roomsense.service.recorder import Recorder
+from roomsense.support.pools import POOLS, Work
 from scripted import scripted
 
 FORMAT_1 = Path(__file__).with_name("format-1.rsrec")
@@ -30,7 +31,7 @@ def point(height, **fields):
 
 def finished(recording):
     recording.close()
-    recorder.finish_recordings()
+    POOLS.submit(Work.RECORDINGS, lambda: None).result()
     return recording.path
 
 

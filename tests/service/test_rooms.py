@@ -1,8 +1,6 @@
 """Memory, named rooms and resuming, over real sockets."""
 
-import json
 import signal
-from urllib.parse import quote
 
 import msgpack
 import numpy as np
@@ -13,22 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from helpers import run_cli
 from roomsense.formats.scans import read_scan
 from roomsense.room.store import RoomStore
-from serving import FLOOR, ask, eventually, floor_at, http, running, stream, take
-
-
-def rooms(server):
-    return {each.get("name"): each for each in json.loads(http(server, "/v1/rooms")[1])["rooms"]}
-
-
-def export(server, name, form="ply"):
-    return http(server, f"/v1/rooms/export?room={quote(name, safe='')}&format={form}")
-
-
-def visit(server, name, frame=FLOOR):
-    with stream(server, name, space="anchor") as (connection, ready):
-        answer = ask(connection, frame) if ready["type"] == "ready" else ready
-    eventually(lambda: not rooms(server).get(name, {}).get("clients"))
-    return answer
+from serving import FLOOR, ask, export, floor_at, http, rooms, running, stream, take, visit
 
 
 def test_a_known_view_is_answered_from_memory_unless_fuse_is_off(server):

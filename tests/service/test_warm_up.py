@@ -32,7 +32,8 @@ frames = [read_frame(unpack(with_id(frame_template(frame), 0)), "z") for frame i
 model = ServedModels(["sparse"], "cpu", Slimmer()).default
 before = loaded()
 room = Room(model.classes, "z", 20_000, "hall", "anchor")
-for pipeline in Pipeline(model, budget_ms=5), Pipeline(model, "arkit", None, 33, StreamMemory(room)):
+fusing = Pipeline(model, "arkit", None, 33, True, memory=StreamMemory(room))
+for pipeline in Pipeline(model, budget_ms=5), fusing:
     for frame in frames[:70] + frames[::9]:
         pipeline.label(frame)
 describe_room(room)

@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from roomsense.evaluation.benchmarks.phones import advice
     from roomsense.evaluation.benchmarks.rows import format_rows
-    from roomsense.support.threads import cores
+    from roomsense.support.machine import cores
 
     if unknown := set(args.tables) - {*_TABLES, "all"}:
         raise InputError(f"no table {', '.join(unknown)}: give {', '.join(_TABLES)} or all")

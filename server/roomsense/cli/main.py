@@ -8,11 +8,17 @@ from importlib import import_module
 
 from roomsense.support.errors import RoomsenseError
 from roomsense.support.startup import keep_freed_memory
+from roomsense.support.terminal import escaped
 
 _COMMANDS = (
     "serve", "pair", "rooms", "bridge", "demo", "replay", "segment", "train", "evaluate", "tune",
     "bench", "pull",
 )  # fmt: skip
+
+
+class _EscapingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return escaped(super().format(record), keep="\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -26,11 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     log = logging.getLogger("roomsense")
     log.handlers = [logging.StreamHandler()]
+    log.handlers[0].setFormatter(_EscapingFormatter())
     log.setLevel(logging.INFO)
     keep_freed_memory()
     try:
         args.run(args)
     except (RoomsenseError, OSError) as error:
-        sys.exit(f"roomsense: {error}")
+        sys.exit(escaped(f"roomsense: {error}", keep="\n"))
     except KeyboardInterrupt:
         sys.exit(130)

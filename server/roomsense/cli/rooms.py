@@ -1,13 +1,19 @@
 """List, export or delete named rooms, through a server or in its data folder."""
 
 import json
+import os
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roomsense.cli import connecting, options
+from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import escaped, format_table
+
+if TYPE_CHECKING:
+    from roomsense.client.rooms import RemoteRooms
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,23 +33,41 @@ def add_arguments(parser: ArgumentParser) -> None:
         place.add_argument("--data-dir", type=Path, metavar="DIR", help="instead of a server")
         connecting.add_url(place)
         connecting.add_token(action)
+        action.set_defaults(default_url=action.get_default("url"))
 
 
 def run(args: Namespace) -> None:
+    from roomsense.client.address import Unreachable
     from roomsense.client.rooms import RemoteRooms
 
-    rooms = (
-        _SavedRooms(args.data_dir)
-        if args.data_dir
-        else RemoteRooms(args.url, connecting.token(args))
-    )
+    if args.data_dir:
+        _act(args, _SavedRooms(args.data_dir))
+        return
+    try:
+        _act(args, RemoteRooms(args.url, connecting.token(args)))
+    except Unreachable as error:
+        is_absent = isinstance(error.__cause__, ConnectionRefusedError)
+        if not (is_absent and args.url == args.default_url):
+            raise
+        from roomsense.room.store import default_folder  # It brings Numba.
+
+        folder = Path(os.environ.get("ROOMSENSE_DATA_DIR") or default_folder())
+        if not folder.is_dir():
+            raise
+        print(f"No server is running, so this uses the rooms in {folder}", file=sys.stderr)
+        _act(args, _SavedRooms(folder))
+
+
+def _act(args: Namespace, rooms: "RemoteRooms | _SavedRooms") -> None:
     if args.action == "list":
         entries = rooms.entries()
         print(json.dumps(entries, indent=2) if args.json else _table(entries))
     elif args.action == "export":
         if (form := args.output.suffix[1:].lower()) not in ("ply", "json"):
             raise InputError(f"{args.output} should end in .ply or .json")
-        args.output.write_bytes(rooms.export(args.name, form, args.labels))
+        content = rooms.export(args.name, form, args.labels)
+        with replacing(args.output) as file:
+            file.write(content)
         print(f"Wrote {args.output}")
     else:
         rooms.delete(args.name)
@@ -64,19 +88,14 @@ class _SavedRooms:
 
         if (room := self._store.load(name)) is None:
             raise not_found(name)
-        return export_room(room, form, labels)
+        return export_room(room, form, labels, self._store.save_ids_of_closed)
 
 
-def _table(entries: list[dict[str, Any]]) -> str:
+def _table(entries: list[Any]) -> str:
     rooms = [entry for entry in entries if "error" not in entry]
     columns = [
         name for name in ("name", "space", "up", "voxels", "clients") if rooms and name in rooms[0]
     ]
-    rows = [[_harmless(room[name]) for name in columns] for room in rooms]
-    faults = [_harmless(entry["error"]) for entry in entries if "error" in entry]
+    rows = [[room[name] for name in columns] for room in rooms]
+    faults = [escaped(entry["error"]) for entry in entries if "error" in entry]
     return "\n".join([format_table([columns, *rows], left=3) if rows else "No rooms.", *faults])
-
-
-def _harmless(value: object) -> str:
-    """Clients choose these texts, and a terminal would obey control characters."""
-    return str(value) if str(value).isprintable() else repr(value)

@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
 
         from roomsense.formats.recordings import is_recording
         from roomsense.pipeline.slimmer import Slimmer
-        from roomsense.support.tables import format_table
+        from roomsense.support.terminal import format_table
 
     if args.output.suffix.lower() not in (".ply", ""):
         raise InputError(f"the output is PLY, so {args.output} should end in .ply")

@@ -1,7 +1,7 @@
 """Label depth frames that arrive over a WebSocket."""
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from roomsense.cli.options import add_provider, add_slimmer
 from roomsense.support.startup import loading_quickly
@@ -29,7 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     network("--allow-origin", action="append", metavar="URL", help="of a web page of your own")
 
     storage = parser.add_argument_group("storage").add_argument
-    storage("--data-dir", metavar="DIR", help="save named rooms here")
+    storage("--data-dir", metavar="DIR", help="for named rooms; default: in the user's data folder")
+    storage("--save-rooms", action=BooleanOptionalAction, help="default: yes")
     storage("--record", metavar="DIR", help="save sessions here, images included, for `replay`")
     storage("--latency-log", metavar="FILE", help="append a JSON line a frame")
 
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     limits("--max-sessions", metavar="N", help="default: 32")
     limits("--max-rooms", metavar="N", help="named rooms; default: 64")
     limits("--room-voxels", metavar="N", help="the size of a room's memory; default: 1000000")
+    limits("--memory-mb", metavar="N", help="default: about 4000, or half the machine's if less")
     limits("--idle-seconds", metavar="S", help="close a silent client; default: 300")
     add_slimmer(parser)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from roomsense.client.replay import Playback
 from roomsense.support.errors import RoomsenseError
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 
 
 def summarise(plays: Sequence[Playback]) -> dict[str, Any]:

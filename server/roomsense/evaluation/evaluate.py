@@ -11,7 +11,7 @@ from roomsense.formats.dataset import Example
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 
 _FPS = 30
 

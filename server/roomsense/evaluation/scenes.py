@@ -19,7 +19,7 @@ from roomsense.room.room import Room
 from roomsense.scene.describe import DescribedObject, DescribedSurface, describe_room
 from roomsense.segmenters.models import load_model
 from roomsense.support.arrays import Array
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 from roomsense.synthetic.sensors import Sensor, degrade
@@ -70,7 +70,9 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     """The room that these views leave, labelled by a model without a budget, or "true"."""
     if model != "true":
         loaded = load_model(model)
-        pipeline = Pipeline(loaded, fuse=(memory := StreamMemory(Room(loaded.classes, up))))
+        pipeline = Pipeline(
+            loaded, fuse=True, memory=(memory := StreamMemory(Room(loaded.classes, up)))
+        )
         for view in views:
             pipeline.label(view.frame)
         return memory.room
@@ -78,7 +80,7 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     for view in views:
         assert view.frame.camera is not None
         readings = decode(view.frame)
-        if sight := memory.look(view.frame.camera, readings, _INDOOR):
+        if sight := memory.place(view.frame.camera, readings, _INDOOR):
             sight.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
     return memory.room
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from roomsense.evaluation.qoe import LAMBDAS, Outcome, best
 from roomsense.pipeline.slimmer import Slimmer
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 
 _COLORS = {
     "grid": "#1f77b4",

@@ -23,7 +23,7 @@ class PosedFrame:
     readings: Readings
     _depth: DepthMap | None = None
 
-    @property  # Python 3.11's cached_property has one lock for all sessions.
+    @property  # Not a cached_property, which in Python 3.11 has one lock for all sessions.
     def depth(self) -> DepthMap:
         self._depth = self._depth or DepthMap.of(self.readings, self.camera)
         return self._depth
@@ -36,7 +36,7 @@ class PosedFrame:
 
 
 def follows_from(earlier: Camera, before: PosedFrame, now: PosedFrame, frames: int) -> bool | None:
-    """Whether the depth bears out the move that the poses claim; None if it cannot tell.
+    """Whether the depth confirms the move that the poses claim; None if it cannot tell.
 
     A jump shows as depth that fits far better if the camera stood still, or went on for these
     `frames` as it had from `earlier`. No clock is used, so any pace of replay is judged alike.

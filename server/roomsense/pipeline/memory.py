@@ -1,4 +1,4 @@
-"""One stream's use of a room: which frames to trust, and which need a model."""
+"""One stream's use of a room: which frames to trust, and what the room knows of them."""
 
 import math
 from dataclasses import replace
@@ -13,18 +13,20 @@ from roomsense.pipeline.jumps import PosedFrame, follows_from
 from roomsense.pipeline.placed_frame import PlacedFrame
 from roomsense.room.room import Room
 
-# A model runs once the unknown shares of the views since its last run add up to this. So a new
-# view gets one at once, and a small new thing within a few frames.
-_MOST_UNKNOWN = 0.06
 _DOUBT_FRAMES = 8  # A jump that lasts longer than this is a new world.
 _RETURN_FRAMES = 15  # How often a stream that has left its named room looks for the way back.
 _MOST_METRES = 10_000  # from the room's origin, where float32 still holds millimetres
-# Looking for what has gone costs as much as answering, so it waits while nothing notable changes.
+# Looking for voxels that have gone costs as much as answering. So it is done only every few frames,
+# unless more than this share of the view is new or gone.
 _CHECK_FRAMES, _NOTABLE = 3, 0.01
 
 
 class StreamMemory:
-    """Starts in `room`. `epoch` counts the times that it has moved to another."""
+    """Starts in `room`. `epoch` counts the times that it has moved to another.
+
+    `home` is the named room that the stream belongs to. After a jump in its poses, the stream
+    is in a private room until its frames fit its home again.
+    """
 
     def __init__(self, room: Room) -> None:
         self.room, self.epoch = room, 0
@@ -32,7 +34,7 @@ class StreamMemory:
         self._last: PosedFrame | None = None  # the last trusted frame
         self._earlier: Camera  # and the one before
         self._doubted = self._frames_away = self._frames_to_check = 0
-        self._unknown = 0.0
+        self.may_grow = True  # Without it, results improve the room's voxels but add none.
 
     def reset(self) -> None:
         """Leave for a fresh private room, for good."""
@@ -40,10 +42,11 @@ class StreamMemory:
         self._move_to(self.room.fresh())
 
     def suspend(self) -> None:
-        """Let go of a named room while the client is away, as it may be saved and unloaded."""
+        """Put an empty room in the place of the home, which can then be unloaded."""
         self.resume(self.room.fresh())
 
     def resume(self, home: Room | None) -> None:
+        """Go on after a pause, with the home as it is loaded now."""
         self._last = None
         if self.home is not None and home is not None:
             self.room, self.home = home if self.room is self.home else self.room, home
@@ -53,7 +56,7 @@ class StreamMemory:
             self.reset()
         return self.room
 
-    def look(self, camera: Camera, readings: Readings, label_set: LabelSet) -> PlacedFrame | None:
+    def place(self, camera: Camera, readings: Readings, label_set: LabelSet) -> PlacedFrame | None:
         """None while the pose is in doubt: such a frame neither uses nor changes the room."""
         now = PosedFrame(camera, readings)
         if self.current_room() is not self.home and self.home is not None:
@@ -70,17 +73,14 @@ class StreamMemory:
 
         room, placement = self.room, self.room.placement(readings)
         recall = room.recall(readings.cloud.points, placement, label_set)
-        unknown, self._frames_to_check = recall.unknown_share, self._frames_to_check - 1
-        if unknown > _NOTABLE or self._frames_to_check <= 0:
+        self._frames_to_check -= 1
+        if recall.unknown_share > _NOTABLE or self._frames_to_check <= 0:
             overlap = room.check(now.depth, placement, forget=True)
             is_changing = overlap.seen_through > _NOTABLE * overlap.on_surface
             self._frames_to_check = 1 if is_changing else _CHECK_FRAMES
             if overlap.contradicts:  # So much has changed that what still fits may be chance.
-                recall, unknown = replace(recall, weights=np.zeros_like(recall.weights)), 1
-        self._unknown += unknown
-        needs_model = self._unknown >= _MOST_UNKNOWN
-        self._unknown *= not needs_model
-        return PlacedFrame(room, label_set, camera, readings, placement, recall, needs_model)
+                recall = replace(recall, weights=np.zeros_like(recall.weights))
+        return PlacedFrame(room, label_set, camera, readings, placement, recall, self.may_grow)
 
     def _is_trusted(self, now: PosedFrame) -> bool:
         last = self._last
@@ -107,7 +107,7 @@ def _is_far(room: Room, now: PosedFrame) -> bool:
 
 
 def _confirms(room: Room, now: PosedFrame) -> bool:
-    """Whether the room shows this very view. A floor alone would fit anywhere."""
+    """Whether the frame fits the room where it claims to be. A bare floor fits anywhere."""
     placement, points = room.placement(now.readings), now.readings.cloud.points
     if _is_far(room, now) or points[:, 2].std() < 0.15:
         return False

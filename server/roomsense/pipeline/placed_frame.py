@@ -12,7 +12,7 @@ from roomsense.labels import NO_LABEL, LabelSet
 from roomsense.room.room import Recall, Room
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 
-_FILL_FROM = 1000  # known voxels
+_FILL_FROM = 1000  # An unknown voxel takes the label of the nearest of about this many known ones.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +25,14 @@ class PlacedFrame:
     readings: Readings
     placement: Array
     recall: Recall
-    needs_model: bool
+    may_grow: bool
 
     def fuse(self, probabilities: Floats, rows: Indices, strength: float, is_current: bool) -> None:
+        """A result that is no longer current adds no voxels: what it saw may since have gone."""
         eye = self.placement[:3, 3].astype(np.float32)
-        self.room.fuse(self.recall, eye, probabilities, rows, strength, is_current)
+        self.room.fuse(
+            self.recall, eye, probabilities, rows, strength, is_current and self.may_grow
+        )
 
     def answer(self, into: Bytes) -> None:
         """Label every reading. One that the room does not know takes a nearby one's label."""

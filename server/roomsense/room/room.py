@@ -1,5 +1,6 @@
 """One room's memory: class evidence in voxels, which any number of streams share."""
 
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +24,7 @@ from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
 from roomsense.support.errors import InputError
 
 DEFAULT_VOXELS, MAX_VOXELS = 1_000_000, 20_000_000
-_ROWS_A_TURN = 16_384  # Readers of the whole room let frames in between, after this many slots.
+_ROWS_A_TURN = 16_384  # Whoever reads the whole room lets frames in after this many slots.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +35,11 @@ class Recall:
     grid: Grid
     decided: Bytes  # label and confidence
     weights: Floats  # 0 where neither the voxel nor an adjacent one is known
-    is_own: Array
+    is_own: Array  # whether the voxel itself is known, and not only an adjacent one
 
     @property
     def unknown_share(self) -> float:
-        """Of the points."""
+        """The share of the points that the room knows nothing of."""
         if self.weights.all():
             return 0
         return np.count_nonzero((self.weights == 0).take(self.grid.cell_of)) / len(self.points)
@@ -61,8 +62,9 @@ class Room:
         self.classes, self.up, self.name, self.space = tuple(classes), up, name, space
         self.label_set = next(iter(label_sets(classes).values()))
         self.origin = np.zeros(3)
+        self.identity = secrets.token_hex(16)  # tells it from a later room of the same name
         self.is_deleted = False
-        self.clock = 0  # counts looks and results
+        self.clock = 0  # counts the frames recalled and the results fused
         self.version = 0  # the clock at the last change
         self.last_scene, self._scene_version = Scene(), 0
         self._grid = VoxelGrid(capacity, len(classes), least_blocks)
@@ -117,11 +119,11 @@ class Room:
 
     def fuse(
         self, seen: Recall, eye: Floats, probabilities: Floats, rows: Indices, strength: float,
-        is_current: bool = True,
+        may_grow: bool = True,
     ) -> None:  # fmt: skip
         """Add a model's result: a row of `probabilities` for each of the seen points.
 
-        One that is no longer current makes no voxels, which could bring back what has since gone.
+        Unless it `may_grow`, the room gains no voxels.
         """
         grid, keys, kept = self._grid, seen.grid.cells, seen.grid.kept
         points = seen.points.take(kept, axis=0)
@@ -129,7 +131,7 @@ class Room:
             self.version = self.clock = self.clock + 1
             slots, is_own = grid.find(keys, self.clock)
             made = np.empty(0, np.int32)
-            if is_current and not is_own.all():
+            if may_grow and not is_own.all():
                 (new,) = np.nonzero(~is_own)
                 made = grid.add(keys[new], np.full(len(new), self.clock))
                 new = new[: len(made)]
@@ -147,9 +149,9 @@ class Room:
     def changes(self, since: int) -> Changes:
         """The voxels that came, went or changed label after the clock `since`; 0 gives them all."""
         clock, voxels, parts = self.clock, self._grid.voxels, []
-        for start, stop in self._turns():
-            is_news = voxels.changed[start:stop] > since if since else voxels.weights[start:stop]
-            slots = (start + np.flatnonzero(is_news)).astype(np.int32)
+        for turn in self._turns(self._grid.end):
+            is_news = voxels.changed[turn] > since if since else voxels.weights[turn]
+            slots = (turn.start + np.flatnonzero(is_news)).astype(np.int32)
             labels = self._decided[self.label_set][slots, 0]
             labels[voxels.weights[slots] == 0] = NO_LABEL
             parts.append((slots, voxels.points[slots], labels))
@@ -157,15 +159,18 @@ class Room:
 
     def columns(self, *names: str) -> dict[str, Array]:
         """Copies of some fields of `VoxelColumns`, or of "seen", for every voxel."""
-        grid, parts = self._grid, []
-        for start, stop in self._turns():
-            slots = start + np.flatnonzero(grid.voxels.weights[start:stop])
-            parts.append([
-                last_seen(grid.blocks, grid.voxels.keys[slots]) if name == "seen"
-                else getattr(grid.voxels, name).take(slots, axis=0)
-                for name in names
-            ])  # fmt: skip
-        return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+        grid, end, count = self._grid, self._grid.end, 0
+        tables = {name: getattr(grid.voxels, "keys" if name == "seen" else name) for name in names}
+        # These go back to the system when they are dropped, which the allocator's memory may not.
+        copies = {name: lazy_zeros(t[:end].shape, t.dtype) for name, t in tables.items()}
+        for turn in self._turns(end):
+            slots = turn.start + np.flatnonzero(grid.voxels.weights[turn])
+            for name, table in tables.items():
+                rows = table.take(slots, axis=0)
+                rows = last_seen(grid.blocks, rows) if name == "seen" else rows
+                copies[name][count : count + len(slots)] = rows
+            count += len(slots)
+        return {name: copy[:count] for name, copy in copies.items()}
 
     def restore(self, keys: Keys, seen: Keys, **columns: Array) -> None:
         """Fill an empty room with what `columns` gave."""
@@ -180,6 +185,10 @@ class Room:
     def snapshot(self) -> Snapshot:
         return Snapshot(**self.columns("points", "toward", "evidence"), classes=self.classes)
 
+    @property
+    def has_current_scene(self) -> bool:
+        return self.version == self._scene_version
+
     def update_scene(self, find: Callable[[Snapshot, Scene], Scene]) -> Scene:
         """`find` gets the voxels and the last scene, and is called only if they have changed."""
         with self._finding_scene:
@@ -191,12 +200,13 @@ class Room:
     def to_world(self, points: Floats) -> Array:
         return np.asarray(points @ TO_Z_UP[self.up] + self.origin)
 
-    def _turns(self) -> Iterator[tuple[int, int]]:
-        for start in range(0, self._grid.end, _ROWS_A_TURN):
+    def _turns(self, end: int) -> Iterator[slice]:
+        """The slots up to `end`, a few at a time, with the lock held for each few."""
+        for start in range(0, end, _ROWS_A_TURN):
             if start:
-                time.sleep(1e-4)  # Locks are not fair: taken again at once, this would stay ours.
+                time.sleep(1e-4)  # Without a pause, a waiting frame would never get the lock.
             with self._lock:
-                yield start, min(start + _ROWS_A_TURN, self._grid.end)
+                yield slice(start, min(start + _ROWS_A_TURN, end))
 
     def _decisions(self, label_set: LabelSet) -> Bytes:
         """Each slot's label and confidence, kept ready for every label set in use."""

@@ -14,14 +14,15 @@ from roomsense.room.blocks import BLOCK_MASK
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
 from roomsense.room.snapshot import VOXEL
 from roomsense.room.stored_scene import Scene
-from roomsense.support.arrays import Array
+from roomsense.support.arrays import Array, Keys
 from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 from roomsense.support.schema import Strict, describe
 
 FORMAT: Final = 1
 _HEADER, _MAX_HEADER_BYTES = "room.json", 16 << 20
-_SHIFTS = np.array([2 * BITS, BITS, 0])
+_IDENTITY = "identity.txt"
+_SHIFTS = (2 * BITS, BITS, 0)
 
 
 class Header(Strict):
@@ -36,26 +37,26 @@ class Header(Strict):
 
 
 def save_room(room: Room, path: Path) -> None:
+    """Uncompressed, since deflate would take ten times as long, and a stop must save every room."""
+    version = room.version
     columns = room.columns("keys", "seen", "points", "toward", "evidence", "weights")
-    # A voxel that was forgotten and seen again during the copy may be there twice.
-    _, rows = np.unique(columns["keys"], return_index=True)
-    keys = columns.pop("keys")
-    columns["cells"] = ((keys[:, None] >> _SHIFTS & (1 << BITS) - 1) - BIAS).astype(np.int32)
+    if room.version != version:  # A voxel that was forgotten and seen again may be there twice.
+        numbers, keys = number_cells(columns["keys"])
+        if len(keys) < len(numbers):
+            _, rows = np.unique(numbers, return_index=True)
+            columns = {name: values.take(rows, axis=0) for name, values in columns.items()}
+    columns["cells"] = _cells(columns.pop("keys"))
     fields = {name: getattr(room, name) for name in ("name", "space", "up", "classes", "origin")}
-    header = Header(
-        format=FORMAT,
-        voxels=len(rows),
-        scene=room.last_scene,
-        **fields,
-    )
+    header = Header(format=FORMAT, voxels=len(columns["cells"]), scene=room.last_scene, **fields)
     with (
         replacing(path, draft=path.with_suffix(".partial")) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(file, "w") as archive,
     ):
         archive.writestr(_HEADER, header.model_dump_json())
+        archive.writestr(_IDENTITY, room.identity)
         for name, values in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, values.take(rows, axis=0), allow_pickle=False)
+                np.save(member, values, allow_pickle=False)
 
 
 def read_header(path: Path) -> Header:
@@ -77,8 +78,7 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
             "weights": ("<f4", (count,)),
         }
         columns = {name: _column(archive, name, *form) for name, form in layout.items()}
-        cells = columns.pop("cells").astype(np.int64)
-        keys = np.bitwise_or.reduce(cells + BIAS << _SHIFTS, axis=1)
+        keys = _keys(cells := columns.pop("cells"))
         _check(cells, keys, columns)
         if any(not 0 <= box.label < len(header.classes) for box in header.scene.objects):
             raise InputError("an object's label is not one of its classes")
@@ -89,7 +89,8 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
             header.classes, header.up, max(capacity, count), header.name, header.space, blocks
         )
         room.origin, room.last_scene = np.array(header.origin), header.scene
-        room.restore(keys, **columns)
+        room.identity = _identity(archive)
+        room.restore(keys, columns.pop("seen").copy(), **columns)
         return room
 
 
@@ -104,6 +105,25 @@ def _header(archive: zipfile.ZipFile) -> Header:
         raise InputError(describe(error)) from error
 
 
+def _identity(archive: zipfile.ZipFile) -> str:
+    if _IDENTITY not in archive.namelist():
+        return ""
+    with archive.open(_IDENTITY) as member:
+        return member.read(64).decode("ascii")
+
+
+def _cells(keys: Keys) -> Array:
+    cells = np.empty((len(keys), 3), np.int32)
+    for axis, shift in enumerate(_SHIFTS):
+        cells[:, axis] = (keys >> shift & (1 << BITS) - 1) - BIAS
+    return cells
+
+
+def _keys(cells: Array) -> Keys:
+    x, y, z = (cells[:, axis].astype(np.int64) + BIAS << _SHIFTS[axis] for axis in range(3))
+    return x | y | z
+
+
 def _column(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, ...]) -> Array:
     """The shape is checked first, so a damaged file cannot ask for more memory than a room."""
     with archive.open(f"{name}.npy") as member:
@@ -111,12 +131,12 @@ def _column(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, .
         if np.lib.format.read_array_header_1_0(member) != (shape, False, np.dtype(dtype)):
             raise InputError(f"{name} is not {np.dtype(dtype).name} of shape {shape}")
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        return np.frombuffer(member.read(size + 1), dtype).reshape(shape).copy()
+        return np.frombuffer(member.read(size + 1), dtype).reshape(shape)
 
 
 def _check(cells: Array, keys: Array, columns: dict[str, Array]) -> None:
     is_sound = (
-        (np.abs(cells) < BIAS // 2).all()
+        ((cells > -BIAS // 2) & (cells < BIAS // 2)).all()
         and len(number_cells(keys)[1]) == len(keys)
         and (np.abs(columns["points"] - cells * VOXEL) < VOXEL).all()
         and (np.abs(columns["toward"]) < 2).all()

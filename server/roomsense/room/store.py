@@ -2,10 +2,14 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, NotRequired, TypedDict
+from weakref import WeakKeyDictionary
 
 from filelock import BaseFileLock, FileLock, Timeout
+from platformdirs import user_data_path
 
 from roomsense.room.room import DEFAULT_VOXELS, Room
 from roomsense.room.room_file import load_room, read_header, save_room
@@ -28,24 +32,51 @@ def _digest(name: str) -> str:
     return hashlib.sha256(checked_name(name).encode()).hexdigest()[:32]
 
 
+def default_folder() -> Path:
+    return user_data_path("roomsense", appauthor=False) / "rooms"
+
+
+class ListedRoom(TypedDict):
+    name: str
+    space: str | None
+    up: str
+    voxels: int
+    clients: NotRequired[int]
+
+
+class DamagedRoom(TypedDict):
+    file: str
+    error: str
+    clients: NotRequired[int]
+
+
+class _OnDisk(NamedTuple):
+    """The state of a room when it was last loaded or saved."""
+
+    stamp: tuple[int, int, int] | None = None  # changes whenever the file is replaced
+    version: int = 0
+    next_id: int = 1
+
+
 class RoomStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-
-    def __len__(self) -> int:
-        return len(self._paths())
+        self._on_disk = WeakKeyDictionary[Room, _OnDisk]()
 
     def path(self, name: str) -> Path:
         """The hash tells rooms apart; the letters before it are only for people."""
         return self.folder / f"{re.sub('[^a-z0-9]+', '_', name.lower())[:32]}-{_digest(name)}.room"
 
-    def entries(self) -> list[dict[str, Any]]:
-        """Each room's name, space, up and voxels; or a file's name and what is wrong with it."""
-        entries: list[dict[str, Any]] = []
-        for path in self._paths():
+    def entries(self) -> list[ListedRoom | DamagedRoom]:
+        entries: list[ListedRoom | DamagedRoom] = []
+        for path in self.paths():
             try:
                 header = read_header(path)
-                entries.append(header.model_dump(include={"name", "space", "up", "voxels"}))
+                entries.append(
+                    ListedRoom(
+                        name=header.name, space=header.space, up=header.up, voxels=header.voxels
+                    )
+                )
             except InputError as error:
                 entries.append({"file": path.name, "error": self._without_folder(error)})
         return entries
@@ -62,20 +93,55 @@ class RoomStore:
             raise RoomsenseError(f"cannot lock room {name!r}: {error.strerror}") from error
         return lock
 
+    def count_voxels(self, name: str) -> int:
+        """How large a saved room is. It is 0 for one that `load` would not give."""
+        try:
+            return read_header(self.path(name)).voxels
+        except InputError:
+            return 0
+
     def load(self, name: str, capacity: int = DEFAULT_VOXELS) -> Room | None:
-        if not (path := self.path(name)).exists():
+        if (stamp := self._stamp(name)) is None:
             return None
         try:
-            room = load_room(path, capacity)
+            room = load_room(self.path(name), capacity)
         except InputError as error:
             advice = f"restore the file or delete the room {name!r}"
             raise InputError(f"{self._without_folder(error)}; {advice}", "bad_room") from error
         room.name = name  # The file may be a copy of another room's.
+        self._on_disk[room] = _OnDisk(stamp, room.version, room.last_scene.next_id)
         return room
 
+    def is_current(self, room: Room) -> bool:
+        """Whether the file is still the one that this room was loaded from or saved to."""
+        stamp = self._saved(room).stamp
+        return room.name is not None and stamp is not None and stamp == self._stamp(room.name)
+
+    def is_saved(self, room: Room) -> bool:
+        """Whether the file has all the room's voxels, and all the ids that it has given out."""
+        return self._saved(room)[1:] == (room.version, room.last_scene.next_id)
+
+    def first_unsaved_id(self, room: Room) -> int:
+        return self._saved(room).next_id
+
     def save(self, room: Room) -> None:
+        """For the holder of the room's lock."""
         assert room.name is not None
+        state = room.version, room.last_scene.next_id
         save_room(room, self.path(room.name))
+        self._on_disk[room] = _OnDisk(self._stamp(room.name), *state)
+
+    def save_ids_of_closed(self, room: Room) -> int:
+        """Save a room that was loaded without its lock, if it has new ids and its file is the same.
+
+        Returns the first id that is not saved.
+        """
+        assert room.name is not None
+        if room.last_scene.next_id > self.first_unsaved_id(room):
+            with suppress(RoomsenseError), self._locked(room.name):
+                if self.is_current(room):
+                    self.save(room)
+        return self.first_unsaved_id(room)
 
     def delete(self, name: str) -> None:
         """For the holder of the room's lock."""
@@ -85,14 +151,31 @@ class RoomStore:
     def delete_closed(self, name: str) -> None:
         if not self.path(name).exists():
             raise not_found(name)
+        with self._locked(name):
+            self.delete(name)
+
+    def paths(self) -> list[Path]:
+        return sorted(self.folder.glob("*.room"))
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
         lock = self.lock(name)
         try:
-            self.delete(name)
+            yield
         finally:
             lock.release()
 
-    def _paths(self) -> list[Path]:
-        return sorted(self.folder.glob("*.room"))
+    def _saved(self, room: Room) -> _OnDisk:
+        return self._on_disk.get(room, _OnDisk())
+
+    def _stamp(self, name: str) -> tuple[int, int, int] | None:
+        try:
+            status = self.path(name).stat()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise RoomsenseError(f"cannot read room {name!r}: {error.strerror}") from error
+        return status.st_ino, status.st_mtime_ns, status.st_size
 
     def _without_folder(self, error: InputError) -> str:
         return str(error).replace(str(self.folder / "x")[:-1], "")

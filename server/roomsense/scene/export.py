@@ -2,26 +2,61 @@
 
 import io
 import json
+import secrets
+from collections.abc import Callable
 
 from roomsense.formats.labelled_cloud import LabelledCloud
-from roomsense.labels import find_label_set
+from roomsense.labels import LabelSet, find_label_set
 from roomsense.room.room import Room
-from roomsense.scene.describe import describe_room
+from roomsense.room.stored_scene import Scene
+from roomsense.scene.describe import current_scene, describe
 from roomsense.support.errors import InputError
 
 MEDIA_TYPES = {"ply": "application/octet-stream", "json": "application/json"}
+_NEVER_ISSUED = 1 << 40  # A room counts its ids from 1, and will never come this far.
 
 
-def export_room(room: Room, form: str, labels: str | None = None) -> bytes:
-    """PLY has a point for each voxel; JSON has the surfaces and objects."""
-    label_set = find_label_set(room.classes, labels, "this room")
+def check_form(form: str) -> None:
     if form not in MEDIA_TYPES:
         raise InputError(f"format must be ply or json, not {form[:40]!r}", "bad_option")
-    if form == "json":
-        about = {"format": 1, "name": room.name, "space": room.space, "up": room.up}
-        contents = {"voxels": len(room), "classes": label_set.described()}
-        return json.dumps(about | contents | dict(describe_room(room, label_set))).encode()
+
+
+def export_room(
+    room: Room, form: str, labels: str | None, save_ids: Callable[[Room], int]
+) -> bytes:
+    """PLY has a point for each voxel; JSON has the surfaces and objects.
+
+    `save_ids` tries to save the room's new ids, and returns the first one that is not saved.
+    """
+    check_form(form)
+    label_set = find_label_set(room.classes, labels, "this room")
+    if form == "ply":
+        return _as_ply(room, label_set)
+    scene = current_scene(room)
+    scene = _with_lasting_ids(scene, save_ids(room))
+    about = {"format": 1, "name": room.name, "space": room.space, "up": room.up}
+    contents = {"voxels": len(room), "classes": label_set.described()}
+    things = describe(scene, room.origin, room.up, label_set)
+    return json.dumps({**about, **contents, **things}).encode()
+
+
+def _as_ply(room: Room, label_set: LabelSet) -> bytes:
     columns, file = room.columns("points", "evidence"), io.BytesIO()
     decided, points = label_set.decide(columns["evidence"]), room.to_world(columns["points"])
     LabelledCloud(points, decided[:, 0], decided[:, 1], label_set.classes, room.up).save(file)
     return file.getvalue()
+
+
+def _with_lasting_ids(scene: Scene, first_unsaved: int) -> Scene:
+    """The room may later give an unsaved id to another thing, so such ids are moved far away."""
+    shift = _NEVER_ISSUED + secrets.randbelow(1 << 50)
+
+    def lasting(number: int | None) -> int | None:
+        return number if number is None or number < first_unsaved else number + shift
+
+    surfaces = (
+        each.model_copy(update={"id": lasting(each.id), "object": lasting(each.object)})
+        for each in scene.surfaces
+    )
+    objects = (each.model_copy(update={"id": lasting(each.id)}) for each in scene.objects)
+    return Scene(surfaces=tuple(surfaces), objects=tuple(objects))

@@ -12,9 +12,10 @@ from roomsense.support.errors import InputError
 
 def is_loopback(host: str | None) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+        address = ipaddress.ip_address(host or "")
     except ValueError:
-        return False
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 class Access:
@@ -39,14 +40,29 @@ class Access:
         for origin in map(str.lower, connection.headers.getlist("origin")):
             if origin not in (f"http://{host}", f"https://{host}", *self.origins):
                 raise InputError("a page from another origin needs --allow-origin", "forbidden")
-        # A page can also point its own host name at loopback. It cannot learn a token that way.
-        if self._token is None and not is_loopback(_host_name(host)):
+        if self._token is None and not _is_local(connection, _host_name(host)):
             raise InputError("without a token, the server answers only to localhost", "forbidden")
 
     def check_request(self, request: HTTPConnection) -> None:
         self.check_origin(request)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         self.check_token(token if scheme.lower() == "bearer" else None)
+
+
+def _is_local(connection: HTTPConnection, host: str | None) -> bool:
+    """A page can point its own host name at loopback, and a remote client can claim any name."""
+    server, client = ((connection.scope.get(end) or [None])[0] for end in ("server", "client"))
+    if any(_is_address(end) and not is_loopback(end) for end in (server, client)):
+        return False
+    # A test client has no socket, so the server's end is the name that it asked for.
+    return is_loopback(host) or (host is not None and host == server)
+
+
+def _is_address(text: str | None) -> bool:
+    try:
+        return bool(ipaddress.ip_address(text or ""))
+    except ValueError:
+        return False
 
 
 def _host_name(host: str) -> str | None:

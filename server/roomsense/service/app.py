@@ -1,97 +1,76 @@
-"""The routes."""
+"""The ASGI app."""
 
-import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response, WebSocket
+from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from roomsense.labels import label_sets
 from roomsense.protocol.limits import STREAM_PATH
-from roomsense.scene.export import MEDIA_TYPES, export_room
-from roomsense.service import feed, pages
+from roomsense.service import pages
 from roomsense.service.engine import Engine
+from roomsense.service.feed import FEED_PATH, serve_viewer
+from roomsense.service.routes import guarded_routes
+from roomsense.service.settings import Settings
 from roomsense.service.stream import serve_stream
-from roomsense.service.upload import segment_upload
 from roomsense.support.errors import RoomsenseError
 
 _STATUSES = {
     "bad_token": 401, "forbidden": 403, "not_found": 404, "idle": 408, "room_busy": 409,
-    "too_large": 413, "model_failed": 503, "server_full": 503, "server_fault": 507,
+    "too_large": 413, "model_failed": 503, "server_full": 503, "stopping": 503, "server_fault": 507,
 }  # fmt: skip
 
+log = logging.getLogger("roomsense")
 
-def create_app(engine: Engine) -> FastAPI:
-    app = FastAPI(openapi_url=None, exception_handlers={RoomsenseError: _refusal})
-    app.state.engine = engine
+
+def create_app(**settings: Any) -> FastAPI:
+    """The service as an ASGI app, to run or to mount. It loads its models before it returns.
+
+    The settings are those of `roomsense serve`, apart from the ones about listening.
+    """
+    engine = Engine(Settings.for_app(settings))
+    log.info(engine.where_rooms_are_kept)
+    return app_around(engine)
+
+
+def app_around(engine: Engine) -> FastAPI:
+    # A mounted app is told of no start or stop. So each session also sees its own room saved.
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        engine.set_stopping(False)
+        yield
+        await engine.stop()
+
+    app = FastAPI(
+        openapi_url=None, lifespan=lifespan, exception_handlers={RoomsenseError: _refusal}
+    )
     if engine.access.origins:
         app.add_middleware(CORSMiddleware, engine.access.origins, ["*"], ["*"])
 
     @app.websocket(STREAM_PATH)
-    async def stream(websocket: WebSocket) -> None:
-        await serve_stream(websocket, engine)
+    async def stream(socket: WebSocket) -> None:
+        await serve_stream(socket, engine)
+
+    @app.websocket(FEED_PATH)
+    async def feed(socket: WebSocket) -> None:
+        await serve_viewer(socket, engine)
 
     @app.get("/healthz")
     async def alive() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/readyz")  # The socket listens only once the models are warm.
-    async def ready(response: Response) -> dict[str, str]:
-        response.status_code = 503 if engine.is_draining else 200
-        return {"status": "draining" if engine.is_draining else "ok"}
+    @app.get("/readyz")  # The models are warm by the time that there is an app.
+    async def ready() -> Response:
+        if engine.is_draining or engine.rooms.failing:
+            return JSONResponse({"status": "draining" if engine.is_draining else "not_saving"}, 503)
+        return JSONResponse({"status": "ok"})
 
-    for router in guarded_routes(engine), feed.router, pages.router:
+    for router in guarded_routes(engine), pages.router:
         app.include_router(router)
     return app
-
-
-def guarded_routes(engine: Engine) -> APIRouter:
-    async def check_access(request: Request) -> None:
-        engine.access.check_request(request)
-
-    router = APIRouter(dependencies=[Depends(check_access)])
-
-    @router.get("/metrics")
-    async def metrics() -> Response:
-        return Response(generate_latest(engine.metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-    @router.get("/v1/models")
-    async def models() -> dict[str, Any]:
-        loaded = {
-            name: {set_name: each.classes for set_name, each in label_sets(model.classes).items()}
-            for name, model in engine.shelf.models.items()
-        }
-        return {
-            "default": engine.shelf.default.name,
-            "models": engine.shelf.names,
-            "labels": loaded,
-        }
-
-    @router.post("/v1/segment")
-    async def segment(request: Request) -> Response:
-        return await segment_upload(request, engine)
-
-    @router.get("/v1/rooms")
-    async def list_rooms() -> dict[str, Any]:
-        return {"rooms": await engine.rooms.entries()}
-
-    # The name is a parameter, as on the stream, so that a load balancer can route on it.
-    @router.get("/v1/rooms/export")
-    async def export(room: str = "", format: str = "ply", labels: str | None = None) -> Response:
-        content = await asyncio.get_running_loop().run_in_executor(
-            engine.chores, export_room, await engine.rooms.read(room), format, labels
-        )
-        saving = {"Content-Disposition": f'attachment; filename="room.{format}"'}
-        return Response(content, 200, saving | {"Cache-Control": "no-store"}, MEDIA_TYPES[format])
-
-    @router.delete("/v1/rooms", status_code=204)
-    async def delete(room: str = "") -> None:
-        await engine.rooms.delete(room)
-        engine.sessions.notify()
-
-    return router
 
 
 async def _refusal(_: Request, error: RoomsenseError) -> Response:

@@ -3,112 +3,66 @@
 import asyncio
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
 
-from fastapi import APIRouter, WebSocket
+from fastapi import WebSocket
 
 from roomsense.protocol.limits import VERSION
 from roomsense.room.room import Room
-from roomsense.scene.describe import current_scene
-from roomsense.service.engine import Engine
+from roomsense.service.engine import MOST_VIEWERS, Engine
 from roomsense.service.sockets import conversation, greeting, receive, send
-from roomsense.service.subscription import Watch, list_sources
+from roomsense.service.subscription import Source, Subscription, Update, list_sources
+from roomsense.service.waiting import first_to_end
 from roomsense.support.errors import InputError
-from roomsense.support.packing import Fields, unpack
+from roomsense.support.packing import unpack
+from roomsense.support.pools import POOLS, Work
 
-PATH = "/v1/viewer"
-MAX_VIEWERS = 8
+FEED_PATH = "/v1/viewer"
 _UPDATE_SECONDS = 0.1
 _SCENE_SECONDS = 1.5
 _SCENE_SHARE = 0.1  # of one core, for all viewers together
 
 log = logging.getLogger("roomsense")
-router = APIRouter()
 
 
-@router.websocket(PATH)
-async def serve_viewer(socket: WebSocket) -> None:
-    engine: Engine = socket.app.state.engine
-    audience = _audience_of(engine)
+async def serve_viewer(socket: WebSocket, engine: Engine) -> None:
     async with conversation(socket):
         await greeting(socket, engine.access)
-        if len(audience.viewers) >= MAX_VIEWERS:
-            raise InputError(f"the limit of {MAX_VIEWERS} viewers is reached", "server_full")
-        viewer = _Viewer(socket, engine, audience)
-        audience.viewers.add(viewer)
+        if not engine.viewer_places.acquire(blocking=False):
+            raise InputError(f"the limit of {MOST_VIEWERS} viewers is reached", "server_full")
+        viewer = _Viewer(socket, engine)
         engine.sessions.watchers.add(viewer.notice)
         try:
             await viewer.run()
         finally:
-            audience.viewers.remove(viewer)
+            engine.viewer_places.release()
             engine.sessions.watchers.remove(viewer.notice)
 
 
-class _Audience:
-    """A server's viewers. The scenes of the rooms that they watch are found once for all."""
-
-    def __init__(self) -> None:
-        self.viewers: set[_Viewer] = set()
-        self._thread = ThreadPoolExecutor(1, "roomsense-viewer")
-        self._wanted: dict[Room, None] = {}  # in order of asking
-        self._finder: asyncio.Task[None] | None = None
-
-    def ask_for_scene(self, room: Room) -> None:
-        self._wanted[room] = None
-        if self._finder is None or self._finder.done():
-            self._finder = asyncio.create_task(self._find_scenes())
-
-    async def _find_scenes(self) -> None:
-        while self._wanted:
-            room, started = next(iter(self._wanted)), time.monotonic()
-            del self._wanted[room]
-            try:
-                await asyncio.get_running_loop().run_in_executor(self._thread, current_scene, room)
-            except Exception:
-                log.exception("a viewer's scene failed")
-            for viewer in self.viewers:
-                viewer.wake.set()
-            await asyncio.sleep(max(_SCENE_SECONDS, (time.monotonic() - started) / _SCENE_SHARE))
-
-
-@cache
-def _audience_of(engine: Engine) -> _Audience:
-    return _Audience()
-
-
 class _Viewer:
-    def __init__(self, socket: WebSocket, engine: Engine, audience: _Audience) -> None:
-        self.wake = asyncio.Event()
-        self._socket, self._engine, self._audience = socket, engine, audience
-        self._watch: Watch | None = None
-        self._sources: list[Fields] | None = None
-        self._progress: dict[str, int] = {}
+    def __init__(self, socket: WebSocket, engine: Engine) -> None:
+        self._socket, self._engine, self._loop = socket, engine, asyncio.get_running_loop()
+        self._has_news = asyncio.Event()
+        self._subscription: Subscription | None = None
+        self._sources: list[Source] | None = None
         self._may_send = self._must_list = True
+        self._scene_finder: tuple[Room, asyncio.Task[None]] | None = None
 
-    def notice(self) -> None:
-        """Listing rooms reads files, so it is not done for news that is only a labelled frame."""
-        progress = {name: each.labelled for name, each in self._engine.sessions.live.items()}
-        self._must_list |= progress == self._progress or progress.keys() != self._progress.keys()
-        self._progress = progress
-        if self._watch is not None:
-            self._watch.follow()
-        self.wake.set()
+    def notice(self, came_or_went: bool) -> None:
+        """For any thread. Listing rooms reads files, so a labelled frame does not cause that."""
+        self._must_list |= came_or_went
+        if (subscription := self._subscription) is not None:
+            subscription.follow()
+        if not self._has_news.is_set():
+            with suppress(RuntimeError):  # The viewer has just left, and its loop has closed.
+                self._loop.call_soon_threadsafe(self._has_news.set)
 
     async def run(self) -> None:
         await send(self._socket, {"type": "ready", "protocol": VERSION})
-        reader = asyncio.create_task(self._read())
-        reader.add_done_callback(lambda _: self.wake.set())
         try:
-            while not reader.done():
-                self.wake.clear()
-                if self._may_send:
-                    await self._update()
-                await self.wake.wait()
-            reader.result()
+            await first_to_end(self._read(), self._keep_updating())
         finally:
-            reader.cancel()
-            await asyncio.gather(reader, return_exceptions=True)
+            self._stop_finding_scenes()
 
     async def _read(self) -> None:
         while True:
@@ -117,23 +71,65 @@ class _Viewer:
                 self._may_send = True
             elif message["type"] == "watch" and isinstance(message.get("source", ""), str):
                 source = message.get("source")
-                self._watch = Watch(source, self._engine) if source else None
+                self._subscription = Subscription(source, self._engine) if source else None
+                self._stop_finding_scenes()
             else:
                 raise InputError("a viewer sends `ack`, or `watch` with a `source`", "bad_message")
-            self.wake.set()
+            self._has_news.set()
             await asyncio.sleep(0)  # Messages that are already here must not starve other tasks.
 
+    async def _keep_updating(self) -> None:
+        while True:
+            self._has_news.clear()
+            if self._may_send:
+                await self._update()
+            await self._has_news.wait()
+
     async def _update(self) -> None:
-        news: Fields = {}
+        news = Update()
         if self._must_list:
             self._must_list = False
             if (sources := await list_sources(self._engine)) != self._sources:
                 news["sources"] = self._sources = sources
-        if (watch := self._watch) is not None:
-            news |= await watch.news(self._audience.ask_for_scene)
+        if (subscription := self._subscription) is not None:
+            news |= await subscription.news()
+            if subscription.room is not None:
+                self._find_scenes(subscription.room)
         if news:
             self._may_send = False
-            source = None if watch is None else watch.source
+            source = None if subscription is None else subscription.source
             await send(self._socket, {"type": "update", "source": source, **news})
-        if watch is None or not watch.has_backlog:
+        if subscription is None or not subscription.has_backlog:
             await asyncio.sleep(_UPDATE_SECONDS)
+
+    def _find_scenes(self, room: Room) -> None:
+        finder = self._scene_finder
+        if finder is None or finder[0] is not room or finder[1].done():
+            self._stop_finding_scenes()
+            if not room.has_current_scene:
+                self._scene_finder = room, asyncio.create_task(self._follow_scene(room))
+
+    def _stop_finding_scenes(self) -> None:
+        if self._scene_finder is not None:
+            self._scene_finder[1].cancel()
+        self._scene_finder = None
+
+    async def _follow_scene(self, room: Room) -> None:
+        """Each viewer paces itself, so one room's slow scene does not hold up another's."""
+        while not room.has_current_scene:
+            work = Work.EXPORTS if self._engine.rooms.is_closed(room) else Work.VIEWER_SCENES
+            seconds = await asyncio.wrap_future(POOLS.submit(work, self._timed_scene, room))
+            self._has_news.set()
+            viewers = len(self._engine.sessions.watchers)
+            await asyncio.sleep(max(_SCENE_SECONDS, viewers * seconds / _SCENE_SHARE))
+        self._has_news.set()  # Another viewer or a client may have found the last one.
+
+    def _timed_scene(self, room: Room) -> float:
+        started = time.thread_time()
+        try:
+            self._engine.scenes.describe(room)
+        except InputError:
+            pass  # Memory is short. The viewer has the voxels, and the objects are tried again.
+        except Exception:
+            log.exception("a viewer's scene failed")
+        return time.thread_time() - started

@@ -1,65 +1,110 @@
-"""From a frame's message to its answer."""
+"""From a client's request to its answer, on the threads of a pool."""
 
 import asyncio
 import logging
-from functools import partial
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
 
 from roomsense.frames.packed import read_frame
-from roomsense.protocol.replies import error_reply
-from roomsense.service.sessions import Session
-from roomsense.service.workers import Workers
+from roomsense.protocol.replies import Error, Labels, SceneReply, error_reply
+from roomsense.protocol.requests import FrameRequest, SceneRequest
+from roomsense.room.room import Room
+from roomsense.service.memory_limit import MemoryLimit
+from roomsense.service.scenes import Scenes
+from roomsense.service.sessions import RecentFrame, Session
 from roomsense.support.errors import InputError, ModelError
-from roomsense.support.packing import Fields, message_id
-from roomsense.support.stopwatch import Stopwatch
+from roomsense.support.pools import POOLS, Work
+from roomsense.support.threads import expect_competition
+
+Value = TypeVar("Value")
 
 _SLOW_MS, _SLOW_BYTES = 70, 1_500_000
+_TOGETHER_SECONDS = 0.08
 
 log = logging.getLogger("roomsense")
 
 
-class Labeller:
-    """For one connection, one frame at a time."""
+class FrameThreads:
+    """Frames start in order of arrival, and a session has one at a time, so sessions take turns."""
 
-    def __init__(self, session: Session, workers: Workers) -> None:
-        self._session, self._workers = session, workers
+    def __init__(self) -> None:
+        self._last: tuple[str, float] = "", 0
+
+    def start(self, session: str, is_slow: bool, job: Callable[[], Value]) -> Future[Value]:
+        """Slow frames have threads of their own, or a few would hold up all the quick ones."""
+        (other, then), now = self._last, time.monotonic()
+        self._last = session, now
+        if other != session and now - then < _TOGETHER_SECONDS:
+            expect_competition(_TOGETHER_SECONDS)
+        return POOLS.submit(Work.SLOW_FRAMES if is_slow else Work.FRAMES, job)
+
+
+class Labeller:
+    """For one connection. Whatever goes wrong becomes the request's answer."""
+
+    def __init__(
+        self, session: Session, threads: FrameThreads, scenes: Scenes, memory: MemoryLimit
+    ) -> None:
+        self._session, self._threads, self._scenes, self._memory = session, threads, scenes, memory
         self._last_work_ms, self._has_failed = 0.0, False
 
-    def label(self, message: Fields, watch: Stopwatch) -> asyncio.Future[Fields]:
-        """A `labels` answer also has the frame's `camera`, which is not for the wire."""
-        size = sum(len(value) for value in message.values() if isinstance(value, bytes))
-        is_hurried = 0 < self._session.hello.budget_ms <= _SLOW_MS
-        is_slow = not is_hurried or size > _SLOW_BYTES or self._last_work_ms > _SLOW_MS
-        return self._workers.run(self._session.id, is_slow, partial(self._label, message, watch))
+    def label(
+        self, request: FrameRequest
+    ) -> asyncio.Future[tuple[Labels | Error, RecentFrame | None]]:
+        session = self._session
+        is_hurried = 0 < session.hello.budget_ms <= _SLOW_MS
+        is_slow = not is_hurried or request.size > _SLOW_BYTES or self._last_work_ms > _SLOW_MS
+        session.last_frame = self._threads.start(session.id, is_slow, lambda: self._label(request))
+        return asyncio.wrap_future(session.last_frame)
 
-    def failure(self, message: Fields) -> Fields:
-        """The answer to a message whose work has just raised."""
-        if not self._has_failed:  # At 30 Hz, tracebacks would drown the log.
-            log.exception("session %s: a %s failed", self._session.id, message["type"])
-        self._has_failed = True
-        failure = ModelError(f"the {message['type']} failed; the server's log has the cause")
-        return error_reply(failure, message_id(message))
+    def describe(
+        self, request: SceneRequest, room: Room, epoch: int
+    ) -> asyncio.Future[SceneReply | Error]:
+        future = POOLS.submit(Work.CLIENT_SCENES, self._describe, request, room, epoch)
+        return asyncio.wrap_future(future)
 
-    def _label(self, message: Fields, watch: Stopwatch) -> Fields:
-        watch.lap("queue")
+    def _label(self, request: FrameRequest) -> tuple[Labels | Error, RecentFrame | None]:
+        request.stopwatch.lap("queue")
         pipeline = self._session.pipeline
         try:
-            frame = read_frame(message, self._session.hello.up)
-            result = pipeline.label(frame, watch)
-        except InputError as error:
-            return error_reply(error, message["id"])
-        except Exception:
-            return self.failure(message)
+            frame = read_frame(request.fields, self._session.hello.up)
+            pipeline.memory.may_grow = self._memory.rooms_may_grow()
+            result = pipeline.label(frame, request.stopwatch)
+        except Exception as error:
+            return self._failure(error, "frame", request.id), None
         self._last_work_ms = result.timing["total"] - result.timing["queue"]
-        return {
-            "type": "labels",
-            "id": message["id"],
-            "labels": result.labels.tobytes(),
-            "confidence": result.confidence.tobytes(),
-            "kept": result.kept,
-            "source": result.source,
-            "epoch": result.epoch,
-            "keyframes": pipeline.teacher.keyframes,
-            "timing": result.timing,
-            "over_budget": result.over_budget,
-            "camera": frame.camera,
-        }
+        answer = Labels(
+            type="labels",
+            id=request.id,
+            labels=result.labels.tobytes(),
+            confidence=result.confidence.tobytes(),
+            kept=result.kept,
+            source=result.source,
+            epoch=result.epoch,
+            keyframes=result.keyframes,
+            timing=result.timing,
+            over_budget=result.over_budget,
+        )
+        pose = None if frame.camera is None else frame.camera.pose
+        return answer, RecentFrame(
+            result.timing, result.source, result.kept, result.over_budget, result.epoch, pose
+        )
+
+    def _describe(self, request: SceneRequest, room: Room, epoch: int) -> SceneReply | Error:
+        try:
+            scene = self._scenes.describe(room, self._session.pipeline.label_set)
+        except Exception as error:
+            return self._failure(error, "scene", request.id)
+        return SceneReply(
+            type="scene", epoch=epoch, surfaces=scene["surfaces"], objects=scene["objects"]
+        )
+
+    def _failure(self, error: Exception, kind: str, number: int | None) -> Error:
+        if isinstance(error, InputError):
+            return error_reply(error, number)
+        if not self._has_failed:  # At 30 Hz, tracebacks would drown the log.
+            log.error("session %s: a %s failed", self._session.id, kind, exc_info=error)
+        self._has_failed = True
+        return error_reply(ModelError(f"the {kind} failed; the server's log has the cause"), number)

@@ -4,6 +4,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from roomsense.protocol.replies import FrameAnswer
+from roomsense.service.memory_limit import MemoryLimit
 from roomsense.service.rooms import Rooms
 from roomsense.service.sessions import Sessions
 from roomsense.support.stopwatch import STAGES
@@ -12,7 +14,7 @@ _SECONDS = [ms / 1000 for ms in (0.5, 1, 2, 4, 8, 16, 24, 33, 50, 100, 250, 1000
 
 
 class Metrics:
-    def __init__(self, sessions: Sessions, rooms: Rooms) -> None:
+    def __init__(self, sessions: Sessions, rooms: Rooms, memory: MemoryLimit) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         ours: dict[str, Any] = {"namespace": "roomsense", "registry": self.registry}
@@ -24,13 +26,17 @@ class Metrics:
         self._errors = Counter(
             "errors", "Refused messages, and closes with a cause", ["code"], **ours
         )
-        Gauge("sessions", "Connected clients", **ours).set_function(lambda: len(sessions.live))
+        rooms.on_failed_save = Counter("failed_saves", "Saves of a room that failed", **ours).inc
+        unsaved = Gauge("unsaved_rooms", "Rooms whose latest save failed", **ours)
+        unsaved.set_function(lambda: len(rooms.failing))
+        Gauge("memory_limit_bytes", "The bound on resident memory", **ours).set(memory.most_bytes)
+        Gauge("sessions", "Connected clients", **ours).set_function(lambda: len(sessions.connected))
         Gauge("rooms", "Named rooms in memory", **ours).set_function(lambda: len(rooms.in_memory))
         Gauge("voxels", "Voxels in all rooms in memory", **ours).set_function(
             lambda: sum(map(len, [*rooms.in_memory, *sessions.private_rooms]))
         )
 
-    def record(self, answer: dict[str, Any]) -> None:
+    def record(self, answer: FrameAnswer) -> None:
         if answer["type"] == "labels":
             for stage, ms in answer["timing"].items():
                 self._stages[stage].observe(ms / 1000)

@@ -25,24 +25,24 @@ class ServedModels:
     def __init__(self, models: Sequence[str], provider: str, slimmer: Slimmer) -> None:
         self._provider, self._loading = provider, threading.Lock()
         self._warm: dict[tuple[str, str, bool, bool], Model] = {}
-        self.models: dict[str, Model] = {}
+        self.loaded: dict[str, Model] = {}
         for model in (load_model(name, provider) for name in models):
-            if self.models.setdefault(model.name, model) is not model:
+            if self.loaded.setdefault(model.name, model) is not model:
                 raise ModelError(f"two models are named {model.name!r}: rename one of the folders")
             self.warm_up(model.name, slimmer)
-        self.default = next(iter(self.models.values()))
+        self.default = next(iter(self.loaded.values()))
         warm_up_scene()
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.models, *SHIPPED_NAMES]))
+        return list(dict.fromkeys([*self.loaded, *SHIPPED_NAMES]))
 
     def model(self, name: str) -> Model:
         """May load one, so call it off the event loop. A client's text is never a path."""
         if name not in self.names:
             offered = ", ".join(self.names)
             raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
-        return self.models.get(name) or load_model(name, self._provider)
+        return self.loaded.get(name) or load_model(name, self._provider)
 
     def if_warm(self, name: str, slimmer: Slimmer, waits_for_best: bool) -> Model | None:
         return self._warm.get((name, slimmer.simplify, slimmer.k > 1, waits_for_best))
@@ -50,16 +50,18 @@ class ServedModels:
     def warm_up(self, name: str, slimmer: Slimmer, waits_for_best: bool = False) -> Model:
         """Compile or load all that a frame can reach, so that no frame waits for it.
 
-        Unless frames wait for it, the best model runs on one thread, which saves a copy of it.
+        Unless frames wait for it, the best model runs on one thread, so onnxruntime needs only
+        one copy of its weights.
+
         """
         with self._loading:
             model = self.model(name)
             depth, points = _sample_frames()
-            # Both sizes of a vision model use the same kernels.
+            # The sizes of a vision model use the same kernels.
             best = Pipeline(replace(model, with_image=model.with_image[-2:]), slimmer=slimmer)
             best.label(depth) if waits_for_best else on_one_thread(partial(best.label, depth))
             room, quickest = Room(model.classes), replace(model, with_image=(model.without_image,))
-            fusing = Pipeline(quickest, slimmer=slimmer, fuse=StreamMemory(room))
+            fusing = Pipeline(quickest, slimmer=slimmer, fuse=True, memory=StreamMemory(room))
             for frame in depth, depth, points:
                 fusing.label(frame)
             room.columns("seen")

@@ -15,15 +15,15 @@ import uvicorn
 from roomsense.protocol.limits import MAX_MESSAGE_BYTES, STREAM_PATH
 from roomsense.protocol.pairing import authority
 from roomsense.service.access import is_loopback
-from roomsense.service.app import create_app
+from roomsense.service.app import app_around
 from roomsense.service.credentials import certificate, kept_token
 from roomsense.service.engine import Engine
 from roomsense.service.lan import announced, invitation
-from roomsense.service.recorder import finish_recordings
 from roomsense.service.settings import Settings
 from roomsense.service.unauthenticated import GuardedHttp, GuardedWebSocket
 from roomsense.support.errors import InputError, RoomsenseError
 from roomsense.support.startup import loading_quickly
+from roomsense.support.terminal import escaped
 
 _UNREAD_SECONDS = 30  # The system cuts a client that takes nothing for this long.
 
@@ -43,7 +43,7 @@ def serve(settings: Settings) -> NoReturn:
         with loading_quickly():
             engine = Engine(settings)
         config = uvicorn.Config(
-            create_app(engine),
+            app_around(engine),
             http=GuardedHttp,
             ws=GuardedWebSocket,
             ws_max_size=MAX_MESSAGE_BYTES,
@@ -60,17 +60,18 @@ def serve(settings: Settings) -> NoReturn:
         bound_host, port = listener.getsockname()[:2]
         address = authority(bound_host, port)
         url = f"{'wss' if tls else 'ws'}://{address}{STREAM_PATH}"
-        banner = f"Ready on {url} with the model {engine.shelf.default.name}"
+        banner = f"Ready on {url} with the model {engine.models.default.name}"
+        banner = escaped(f"{banner}\n{engine.where_rooms_are_kept}", keep="\n")
         announcement: AbstractAsyncContextManager[None] = nullcontext()
         if settings.lan and tls and settings.token:
             banner += f"\n\n{invitation(host, port, settings.token, tls.sha256)}"
             announcement = announced(host, port, tls.sha256)
         elif is_loopback(host):
             banner += f"\nThe viewer is at {'https' if tls else 'http'}://{address}/"
-        _Server(config, engine, banner, announcement).run([listener])
+        server = _Server(config, engine, banner, announcement)
+        server.run([listener])
     # Python would wait for a keyframe, which at idle priority on a busy machine may take minutes.
-    finish_recordings()
-    os._exit(0)
+    os._exit(server.exit_status)
 
 
 def _bound(host: str, port: int) -> socket.socket:
@@ -90,7 +91,7 @@ def _bound(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    """Sleeps until a signal, where uvicorn polls; and lets sessions finish before it closes."""
+    """Unlike uvicorn's own, it does not poll, and it lets sessions finish before it closes them."""
 
     def __init__(
         self, config: uvicorn.Config, engine: Engine, banner: str,
@@ -98,26 +99,26 @@ class _Server(uvicorn.Server):
     ) -> None:  # fmt: skip
         super().__init__(config)
         self._engine, self._banner, self._announcement = engine, banner, announcement
-        self._stop = asyncio.Event()
+        self._stop, self.exit_status = asyncio.Event(), 0
 
     async def main_loop(self) -> None:
-        if hasattr(signal, "SIGUSR1"):
-            asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self._drain)
+        if sys.platform != "win32":
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGUSR1, self._drain)
+            if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+                loop.add_signal_handler(signal.SIGHUP, self.handle_exit, signal.SIGHUP, None)
         print(self._banner, flush=True)
         async with self._announcement:
             await self._stop.wait()
-            await self._engine.finish_sessions()
+            try:
+                await self._engine.stop()
+            except RoomsenseError as error:
+                log.error("roomsense: %s", error)
+                self.exit_status = 1
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.force_exit, self.should_exit = self.should_exit, True
         asyncio.get_running_loop().call_soon_threadsafe(self._stop.set)
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        try:
-            await self._engine.rooms.close()
-        finally:
-            await super().shutdown(sockets)
-            self._engine.latency.close()
 
     def _drain(self) -> None:
         self._engine.is_draining = True

@@ -4,142 +4,164 @@ import asyncio
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from concurrent.futures import Future, InvalidStateError
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.protocol.limits import RESUME_SECONDS
 from roomsense.protocol.requests import Hello
+from roomsense.protocol.resume import BRIEF_FRAMES, EndedSessions, Terms
 from roomsense.room.room import Room
 from roomsense.service.rooms import Rooms
+from roomsense.service.waiting import until_done
+from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 from roomsense.support.startup import return_freed_memory
 
 _RECENT_FRAMES = 300
-_BRIEF_FRAMES, _MOST_BRIEF = 10, 8
+_LAST_FRAME_SECONDS = 10  # A session whose frame takes longer than this to end cannot be resumed.
 _TIDY_SECONDS = 1
+
+
+class RecentFrame(NamedTuple):
+    """What the viewer shows of a labelled frame."""
+
+    timing: dict[str, float]
+    source: str
+    kept: int
+    over_budget: bool
+    epoch: int
+    pose: Array | None
 
 
 @dataclass(eq=False)
 class Session:
+    """One connection. All that its stream remembers is in its `pipeline`."""
+
     id: str
     hello: Hello
     pipeline: Pipeline
-    memory: StreamMemory  # The pipeline uses it unless `fuse` is off.
     room_name: str | None
     is_resumed: bool
-    # For the viewer: each `labels` answer without its arrays, plus the camera's `pose` or None.
-    recent: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_RECENT_FRAMES))
-    labelled: int = 0  # how many have ever gone into `recent`
-    ending: asyncio.Future[InputError] = field(default_factory=asyncio.Future)
-    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    recent: deque[RecentFrame] = field(default_factory=lambda: deque(maxlen=_RECENT_FRAMES))
+    labelled: int = 0  # how many frames have ever gone into `recent`
+    last_frame: Future[Any] | None = None  # It may still be running when the connection ends.
+    ending: Future[InputError] = field(default_factory=Future)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)  # of the housekeeping loop
 
     def end(self, reason: InputError) -> None:
-        if not self.ending.done():
+        with suppress(InvalidStateError):  # It is ending already.
             self.ending.set_result(reason)
 
 
 class Sessions:
-    """Used from the event loop only."""
+    """Changed only on the housekeeping loop. Any thread may read `connected` and `notify`."""
 
     def __init__(self, rooms: Rooms, most: int, room_voxels: int) -> None:
-        self.live: dict[str, Session] = {}
-        self.watchers: set[Callable[[], object]] = set()  # called when any session has news
+        # Each is called when a session has news, with whether sessions or rooms came or went.
+        self.watchers: set[Callable[[bool], None]] = set()
         self._rooms, self._most, self._room_voxels = rooms, most, room_voxels
-        self._lost: dict[str, tuple[Session, asyncio.TimerHandle]] = {}
+        self._connected: dict[str, Session] = {}
+        self._ended = EndedSessions[StreamMemory](most)
         self._places_taken = 0
         self._tidying: asyncio.TimerHandle | None = None
 
     @property
-    def private_rooms(self) -> list[Room]:
-        sessions = [*self.live.values(), *(session for session, _ in self._lost.values())]
-        return [each.memory.room for each in sessions if each.memory.room.name is None]
+    def connected(self) -> list[Session]:
+        return list(self._connected.values())
 
-    def notify(self) -> None:
-        for watcher in self.watchers:
-            watcher()
+    @property
+    def private_rooms(self) -> list[Room]:
+        memories = [*(each.pipeline.memory for each in self.connected), *self._ended.states]
+        return [memory.room for memory in memories if memory.room.name is None]
+
+    def notify(self, came_or_went: bool = False) -> None:
+        for watcher in list(self.watchers):
+            watcher(came_or_went)
+
+    def knows(self, session: str | None) -> bool:
+        return session in self._connected or session in self._ended
+
+    def forget_oldest_ended(self) -> bool:
+        return self._ended.forget_oldest()
 
     @asynccontextmanager
     async def open(
-        self, hello: Hello, room_name: str | None, pipeline: Pipeline
-    ) -> AsyncIterator[Session]:
-        if (old := self.live.get(hello.resume or "")) is not None:
+        self, hello: Hello, room_name: str | None, classes: tuple[str, ...],
+        make_pipeline: Callable[[StreamMemory], Pipeline],
+    ) -> AsyncIterator[Session]:  # fmt: skip
+        while (old := self._connected.get(hello.resume or "")) is not None:
             # A phone may know that its connection is dead long before the server does.
             old.end(InputError("another connection has resumed this session", "resumed"))
             await old.ended.wait()
         if self._places_taken >= self._most:
             raise InputError(f"the limit of {self._most} sessions is reached", "server_full")
-        self._places_taken += 1
-        classes, room, session = pipeline.model.classes, None, None
-        try:
-            if room_name is not None:
-                room = await self._rooms.join(room_name, hello.space, hello.up, classes)
-            session = self._start(hello, room, pipeline)
-            self.live[session.id] = session
-            self.notify()
-            yield session
-        finally:
-            self._places_taken -= 1
-            if room is not None:
-                self._rooms.leave(room)
-            if session is not None:
-                self._keep_for_resuming(session)
+        async with AsyncExitStack() as stack:
+            stack.callback(self.notify, came_or_went=True)
+            self._places_taken += 1
+            try:
+                room = None
+                if room_name is not None:
+                    joining = self._rooms.joined(room_name, hello.space, hello.up, classes)
+                    room = await stack.enter_async_context(joining)
+                identity = None if room is None else room.identity
+                terms = Terms(hello.up, classes, hello.space, room_name, identity)
+                session = self._start(hello, terms, room, make_pipeline)
+                try:
+                    yield session
+                finally:
+                    await self._end(session, terms)
+            finally:
+                self._places_taken -= 1  # The next client need not wait for the room's save.
 
-    def _start(self, hello: Hello, room: Room | None, pipeline: Pipeline) -> Session:
-        name, classes = None if room is None else room.name, pipeline.model.classes
-        old = self._forget(hello.resume or "")
-        if old is not None and _can_resume(old, hello, name, classes):
-            session = Session(old.id, hello, pipeline, old.memory, name, is_resumed=True)
-            session.memory.resume(room)
+    def _start(
+        self, hello: Hello, terms: Terms, room: Room | None,
+        make_pipeline: Callable[[StreamMemory], Pipeline],
+    ) -> Session:  # fmt: skip
+        name = hello.resume or ""
+        memory = self._ended.take(name, terms, asyncio.get_running_loop().time())
+        is_resumed = memory is not None
+        if memory is not None:
+            memory.resume(room)
         else:
+            name = secrets.token_hex(8)
             memory = StreamMemory(
-                Room(classes, hello.up, self._room_voxels) if room is None else room
+                Room(terms.classes, hello.up, self._room_voxels) if room is None else room
             )
-            if hello.resume:  # Its last epoch is not known, and must not seem to go on.
+            if hello.resume:  # The client's last epoch is not known, and must not seem to go on.
                 memory.epoch = secrets.randbelow(1 << 30) + (1 << 20)
-            session = Session(secrets.token_hex(8), hello, pipeline, memory, name, is_resumed=False)
-        pipeline.memory = session.memory if hello.fuse else None
+        session = Session(name, hello, make_pipeline(memory), terms.room, is_resumed)
+        self._connected[name] = session
+        self.notify(came_or_went=True)
         return session
 
-    def _keep_for_resuming(self, session: Session) -> None:
-        del self.live[session.id]
-        session.recent.clear()
-        session.memory.suspend()
-        session.pipeline.teacher.withdraw()
-        # Sessions that barely began lose little, and a stream of them must not push out the rest.
-        brief = [name for name, (each, _) in self._lost.items() if _is_brief(each)]
-        if len(brief) >= _MOST_BRIEF or len(self._lost) >= self._most:
-            self._forget(next(iter(brief or self._lost)))
-        expiry = asyncio.get_running_loop().call_later(RESUME_SECONDS, self._forget, session.id)
-        self._lost[session.id] = session, expiry
+    async def _end(self, session: Session, terms: Terms) -> None:
+        """The room is saved, and the memory handed on, only once no frame is changing them."""
+        loop, last_frame = asyncio.get_running_loop(), session.last_frame
+        session.pipeline.close()
+        if last_frame is not None and not last_frame.done():
+            await until_done(last_frame, _LAST_FRAME_SECONDS)
+        if last_frame is None or last_frame.done():
+            memory = session.pipeline.memory
+            if memory.home is None:
+                terms = replace(terms, has_left_room=terms.room is not None)
+            elif not memory.home.version:  # An empty room is not saved, so it will be a new one.
+                terms = replace(terms, room_identity=None)
+            memory.suspend()
+            is_brief = session.labelled < BRIEF_FRAMES and not session.is_resumed
+            self._ended.keep(session.id, memory, terms, is_brief, loop.time())
+            loop.call_later(RESUME_SECONDS + 0.1, lambda: self._ended.expire(loop.time()))
+        del self._connected[session.id]
         session.ended.set()
+        self.notify(came_or_went=True)
         if self._tidying is not None:
             self._tidying.cancel()
-        self._tidying = asyncio.get_running_loop().call_later(_TIDY_SECONDS, self._tidy)
-        self.notify()
+        self._tidying = loop.call_later(_TIDY_SECONDS, self._tidy)
 
     def _tidy(self) -> None:
         """Only with nobody connected, as it holds up every allocation for some milliseconds."""
-        if not self.live:
+        if not self._connected:
             return_freed_memory()
-
-    def _forget(self, name: str) -> Session | None:
-        if name not in self._lost:
-            return None
-        session, expiry = self._lost.pop(name)
-        expiry.cancel()
-        return session
-
-
-def _is_brief(session: Session) -> bool:
-    return session.labelled < _BRIEF_FRAMES and not session.is_resumed
-
-
-def _can_resume(old: Session, hello: Hello, room: str | None, classes: tuple[str, ...]) -> bool:
-    """After a reset the memory is private, whatever room and space the client now names."""
-    has_left = old.room_name is not None and old.memory.home is None
-    is_same_place = (old.room_name, old.hello.space) == (room, hello.space)
-    is_same_kind = (old.hello.up, old.memory.room.classes) == (hello.up, classes)
-    return is_same_kind and (has_left or is_same_place)

@@ -12,12 +12,23 @@ from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS
 from roomsense.support.errors import InputError
 from roomsense.support.schema import Strict, describe
 
-Names = Annotated[
-    tuple[str, ...],
-    BeforeValidator(
-        lambda given: given.replace(", ", ",").split(",") if type(given) is str else given
-    ),
-]
+
+def _listed(given: object) -> object:
+    """A variable has commas between its names, and a program may give paths."""
+    if isinstance(given, str):
+        return given.replace(", ", ",").split(",")
+    items = [given] if isinstance(given, os.PathLike) else given
+    if isinstance(items, list | tuple):
+        return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in items]
+    return given
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+_OF_THE_PROCESS = {
+    **dict.fromkeys(("host", "port", "cert", "key"), "give it to your ASGI server"),
+    **dict.fromkeys(("lan", "state_dir"), "only `roomsense serve` pairs phones"),
+    "threads": "set ROOMSENSE_THREADS before the process starts",
+}
 
 
 class Settings(Strict):
@@ -30,6 +41,7 @@ class Settings(Strict):
     key: Path | None = None
     state_dir: Path | None = None
     data_dir: Path | None = None
+    save_rooms: bool = True
     record: Path | None = None
     latency_log: Path | None = None
     model: Names = ()
@@ -39,6 +51,7 @@ class Settings(Strict):
     max_sessions: Annotated[int, Field(ge=1)] = 32
     max_rooms: Annotated[int, Field(ge=1)] = 64
     room_voxels: Annotated[int, Field(ge=10_000, le=MAX_VOXELS)] = DEFAULT_VOXELS
+    memory_mb: Annotated[int, Field(ge=1)] | None = None
     idle_seconds: Annotated[float, Field(gt=0)] = 300
     simplify: str | None = None
     cell: float | None = None
@@ -63,7 +76,19 @@ class Settings(Strict):
                 settings = cls.model_validate(values)
             except ValidationError as error:
                 raise InputError(f"{place}, {describe(error)}") from None
+        if settings.data_dir and not settings.save_rooms and flags.get("data_dir"):
+            raise InputError("data_dir is given, but save_rooms is off: drop one of them")
         return settings
+
+    @classmethod
+    def for_app(cls, keywords: Mapping[str, Any]) -> "Settings":
+        """The keywords of `create_app` take the place of flags."""
+        for name in keywords:
+            if name in _OF_THE_PROCESS:
+                raise InputError(f"{name} is not a setting of the app: {_OF_THE_PROCESS[name]}")
+            if name != "config" and name not in cls.model_fields:
+                raise InputError(f"there is no setting {name!r}")
+        return cls.gather(keywords)
 
 
 def _read(path: Path) -> dict[str, Any]:

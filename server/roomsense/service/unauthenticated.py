@@ -1,4 +1,7 @@
-"""Bounds on connections that have not shown the token. uvicorn has none of its own."""
+"""Bounds on connections that have not shown the token. uvicorn has none of its own.
+
+Only `serve` uses these. The app works without them.
+"""
 
 import asyncio
 from functools import partial
@@ -10,24 +13,26 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from roomsense.protocol.limits import HELLO_SECONDS, MAX_HELLO_BYTES
 from roomsense.service.sockets import ADMIT
 
-_MAX_STRANGERS = 256
-_strangers: dict[asyncio.Transport, asyncio.TimerHandle] = {}  # the oldest first
+_MOST_CONNECTIONS = 256
+_deadlines: dict[asyncio.Transport, asyncio.TimerHandle] = {}  # the oldest first
 
 
-def _watch(transport: asyncio.Transport, seconds: float) -> None:
-    _forget(transport)
-    if len(_strangers) >= _MAX_STRANGERS:  # Refusing the newest would let squatters win.
-        _cut(next(iter(_strangers)))
-    _strangers[transport] = asyncio.get_running_loop().call_later(seconds, _cut, transport)
+def _set_deadline(transport: asyncio.Transport, seconds: float) -> None:
+    _lift_deadline(transport)
+    if (
+        len(_deadlines) >= _MOST_CONNECTIONS
+    ):  # If the newest were refused, idle ones could lock everyone out.
+        _cut(next(iter(_deadlines)))
+    _deadlines[transport] = asyncio.get_running_loop().call_later(seconds, _cut, transport)
 
 
-def _forget(transport: asyncio.Transport) -> None:
-    if deadline := _strangers.pop(transport, None):
+def _lift_deadline(transport: asyncio.Transport) -> None:
+    if deadline := _deadlines.pop(transport, None):
         deadline.cancel()
 
 
 def _cut(transport: asyncio.Transport) -> None:
-    _forget(transport)
+    _lift_deadline(transport)
     if transport.get_write_buffer_size():  # a large answer on a slow link
         transport.close()
     else:
@@ -41,10 +46,10 @@ class GuardedHttp(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        _watch(self.transport, HELLO_SECONDS)
+        _set_deadline(self.transport, HELLO_SECONDS)
 
     def data_received(self, data: bytes) -> None:
-        self._received = self._received + len(data) if self.transport in _strangers else 0
+        self._received = self._received + len(data) if self.transport in _deadlines else 0
         if self._received > MAX_HELLO_BYTES:
             _cut(self.transport)
         else:
@@ -52,20 +57,20 @@ class GuardedHttp(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._received = 0
-        _forget(self.transport)
+        _lift_deadline(self.transport)
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self._received = 0  # That of a refused request is thrown away, until the deadline.
+        self._received = 0  # A refused request's body is thrown away as it comes.
         super().on_body(body)
 
     def on_response_complete(self) -> None:
         if not self.transport.is_closing():
-            _watch(self.transport, HELLO_SECONDS)
+            _set_deadline(self.transport, HELLO_SECONDS)
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        _forget(self.transport)
+        _lift_deadline(self.transport)
         super().connection_lost(exc)
 
 
@@ -76,10 +81,11 @@ class GuardedWebSocket(WebSocketsSansIOProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        _watch(self.transport, 2 * HELLO_SECONDS)  # The route's own deadline says why; this cuts.
+        # The route's own deadline comes first, and tells the client why.
+        _set_deadline(self.transport, 2 * HELLO_SECONDS)
 
     def data_received(self, data: bytes) -> None:
-        if self._received > MAX_HELLO_BYTES and self.transport in _strangers:
+        if self._received > MAX_HELLO_BYTES and self.transport in _deadlines:
             self.conn.fail(1009, f"over {MAX_HELLO_BYTES} bytes before a hello")
             self.transport.write(b"".join(self.conn.data_to_send()))
             self.transport.close()
@@ -88,9 +94,9 @@ class GuardedWebSocket(WebSocketsSansIOProtocol):
         super().data_received(data)
 
     async def run_asgi(self) -> None:
-        self.scope["state"][ADMIT] = partial(_forget, self.transport)
+        self.scope["state"][ADMIT] = partial(_lift_deadline, self.transport)
         await super().run_asgi()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        _forget(self.transport)
+        _lift_deadline(self.transport)
         super().connection_lost(exc)

@@ -2,8 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -13,15 +12,21 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from roomsense.formats.labelled_cloud import LabelledCloud
+from roomsense.formats.scan import Scan
 from roomsense.formats.scans import read_scan, sniff_suffix
 from roomsense.pipeline.scans import label_scan
 from roomsense.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
 from roomsense.segmenters.models import for_bare_clouds
-from roomsense.service.engine import Engine
+from roomsense.segmenters.sparse import SparseSegmenter
+from roomsense.service.engine import MOST_UPLOADS, Engine
+from roomsense.service.memory_limit import MemoryLimit
+from roomsense.service.waiting import in_pool, while_connected
 from roomsense.support.errors import InputError, RoomsenseError
+from roomsense.support.pools import POOLS, Work
 from roomsense.support.schema import Strict, describe
 
-_MOST_WAITING, _STALL_SECONDS = 8, 30
+_STALL_SECONDS = 30
+_READ_BYTES_A_POINT, _TILED_BYTES_A_POINT, _WHOLE_BYTES_A_POINT = 30, 130, 350
 _SAVING = {"Content-Disposition": 'attachment; filename="labelled.ply"'}
 
 
@@ -35,24 +40,28 @@ class _Query(Strict):
 
 async def segment_upload(request: Request, engine: Engine) -> Response:
     query = _read_query(request)
-    if engine.uploads_waiting >= _MOST_WAITING:
-        raise InputError(f"the limit of {_MOST_WAITING} uploads at once is reached", "server_full")
-    engine.uploads_waiting += 1
+    if not engine.upload_places.acquire(blocking=False):
+        raise InputError(f"the limit of {MOST_UPLOADS} uploads at once is reached", "server_full")
     try:
-        # A folder of its own, as an OBJ may name files beside it.
-        with tempfile.TemporaryDirectory(prefix="roomsense-") as folder:
-            await _receive(request, Path(folder, "upload"))
-            file = await asyncio.get_running_loop().run_in_executor(
-                engine.uploads, _segment, Path(folder, "upload"), query, engine
-            )
-        size = {"Content-Length": str(file.tell())}
-        return StreamingResponse(_chunks(file), 200, size | _SAVING, "application/octet-stream")
-    except RoomsenseError as error:
-        raise InputError(str(error).replace(f"{folder}/", ""), error.code) from error
+        file = await _receive_and_segment(request, query, engine)
     except OSError as error:
         raise RoomsenseError(f"cannot store the upload: {error.strerror}") from error
     finally:
-        engine.uploads_waiting -= 1
+        engine.upload_places.release()
+    size = {"Content-Length": str(await in_pool(Work.UPLOAD_FILES, file.tell))}
+    return StreamingResponse(_chunks(file), 200, size | _SAVING, "application/octet-stream")
+
+
+async def _receive_and_segment(request: Request, query: _Query, engine: Engine) -> BinaryIO:
+    # It gets a folder of its own, as an OBJ may name files beside it.
+    folder = await in_pool(Work.UPLOAD_FILES, tempfile.TemporaryDirectory, None, "roomsense-")
+    try:
+        await _receive(request, path := Path(folder.name, "upload"))
+        return await while_connected(request, in_pool(Work.UPLOADS, _segment, path, query, engine))
+    except RoomsenseError as error:
+        raise InputError(str(error).replace(f"{folder.name}/", ""), error.code) from error
+    finally:
+        POOLS.submit(Work.UPLOAD_FILES, folder.cleanup)
 
 
 def _read_query(request: Request) -> _Query:
@@ -73,33 +82,58 @@ async def _receive(request: Request, path: Path) -> None:
     )
     if int(request.headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
         raise too_large
-    chunks = request.stream()
+    chunks, received = request.stream(), 0
+    file = await in_pool(Work.UPLOAD_FILES, lambda: path.open("wb"))
     try:
-        with path.open("wb") as file:
-            while chunk := await asyncio.wait_for(anext(chunks), _STALL_SECONDS):
-                if file.tell() + len(chunk) > MAX_UPLOAD_BYTES:
-                    raise too_large
-                file.write(chunk)
+        while chunk := await asyncio.wait_for(anext(chunks), _STALL_SECONDS):
+            if (received := received + len(chunk)) > MAX_UPLOAD_BYTES:
+                raise too_large
+            await in_pool(Work.UPLOAD_FILES, file.write, chunk)
+        await in_pool(Work.UPLOAD_FILES, file.flush)
     except (TimeoutError, ClientDisconnect):
         raise InputError(f"the upload stalled for {_STALL_SECONDS} s", "idle") from None
+    finally:
+        POOLS.submit(Work.UPLOAD_FILES, file.close)
 
 
 def _segment(path: Path, query: _Query, engine: Engine) -> BinaryIO:
     """The labelled PLY, in a file without a name, which leaves nothing if the client goes."""
-    model = engine.shelf.model(str(for_bare_clouds(query.model or engine.shelf.default.name)))
-    with path.open("rb") as file:
-        suffix = sniff_suffix(file.read(4096))
-    scan = read_scan(path.rename(path.with_suffix(suffix)), MAX_UPLOAD_POINTS)
-    result, up = label_scan(scan, query.up, query.unit, model, query.labels, None)
-    colors = None if query.class_colors else scan.colors
-    output = tempfile.TemporaryFile()  # noqa: SIM115 (`_chunks` closes it)
-    LabelledCloud(scan.points, result.labels, result.confidence, result.classes, up, colors).save(
-        output
-    )
+    model = engine.models.model(str(for_bare_clouds(query.model or engine.models.default.name)))
+    scan = _read_within_limit(path, engine.memory)
+    points = len(scan.points) + (0 if scan.surface is None else len(scan.surface.points))
+    # The sparse network works through a scan in tiles, and the others take it whole.
+    is_tiled = isinstance(model.without_image, SparseSegmenter)
+    size = points * (_TILED_BYTES_A_POINT if is_tiled else _WHOLE_BYTES_A_POINT)
+    with engine.memory.reserved(size, f"a scan of {points:,} points"):
+        result, up = label_scan(scan, query.up, query.unit, model, query.labels, None)
+        colors = None if query.class_colors else scan.colors
+        cloud = LabelledCloud(
+            scan.points, result.labels, result.confidence, result.classes, up, colors
+        )
+        output = tempfile.TemporaryFile()  # noqa: SIM115 (`_chunks` closes it)
+        cloud.save(output)
     return output
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        yield from iter(partial(file.read, 1 << 20), b"")
+def _read_within_limit(path: Path, memory: MemoryLimit) -> Scan:
+    """A scan with more points than could be labelled is refused before it is unpacked."""
+    with path.open("rb") as file:
+        suffix = sniff_suffix(file.read(4096))
+    path = path.rename(path.with_suffix(suffix))
+    spare = memory.require(path.stat().st_size, "this upload")
+    most = min(spare // (_READ_BYTES_A_POINT + _TILED_BYTES_A_POINT), MAX_UPLOAD_POINTS)
+    try:
+        return read_scan(path, most)
+    except InputError as error:
+        if error.code == "too_large" and most < MAX_UPLOAD_POINTS:
+            raise InputError(f"{error}, or raise the server's --memory-mb", error.code) from error
+        raise
+
+
+async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:
+    try:
+        await in_pool(Work.UPLOAD_FILES, file.seek, 0)
+        while chunk := await in_pool(Work.UPLOAD_FILES, file.read, 1 << 20):
+            yield chunk
+    finally:
+        POOLS.submit(Work.UPLOAD_FILES, file.close)

@@ -1,73 +1,45 @@
-"""The one place that decides how many threads do what."""
+"""How one frame or scan spreads its work over the cores that are free."""
 
-import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from itertools import pairwise
-from pathlib import Path, PurePath
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from roomsense.support.errors import InputError
+from roomsense.support.machine import cores, frame_threads
+from roomsense.support.pools import POOLS, Work
 
-_HELPER, _LANE = "roomsense-helper", "roomsense-lane"
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+_KEYFRAMES = (Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES)
+_NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, *_KEYFRAMES)
+
 _labelling: set[int] = set()  # the threads that are working on a frame
 _contested_until = 0.0
-_local = threading.local()
-
-
-@cache
-def cores() -> int:
-    """The cores that this process may use, or ROOMSENSE_THREADS."""
-    if chosen := os.environ.get("ROOMSENSE_THREADS"):
-        if not chosen.isdecimal() or int(chosen) < 1:
-            raise InputError(f"ROOMSENSE_THREADS must be a positive integer, not {chosen!r}")
-        return int(chosen)
-    return max(min(_usable_cores(), round(min(cpu_quota(), 1 << 16))), 1)
-
-
-def cpu_quota(
-    groups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
-) -> float:
-    """The cores' worth of time that a container or a systemd unit allows this process."""
-    lines = own.read_text().splitlines() if own.exists() else []
-    path = next((PurePath(line[3:]) for line in lines if line.startswith("0::")), PurePath("/"))
-    files = [[groups / each.relative_to("/") / "cpu.max"] for each in (path, *path.parents)]
-    files.append([groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"])  # version 1
-    limits = [" ".join(map(Path.read_text, each)).split() for each in files if each[0].exists()]
-    shares = [int(quota) / int(period) for quota, period in limits if quota.isdecimal()]
-    return min(shares, default=math.inf)
-
-
-def frame_threads() -> int:
-    """The most that one frame can use well."""
-    return min(cores(), 4)
 
 
 def threads_now() -> int:
     """A lone frame spreads over the cores; once frames compete, a core each is more efficient."""
-    is_helper = threading.current_thread().name.startswith((_HELPER, _LANE))
     frames = max(len(_labelling), 2 * (time.monotonic() < _contested_until))
-    return 1 if is_helper or frames * frame_threads() > cores() else frame_threads()
+    if POOLS.current_work in _NEVER_SPREAD or frames * frame_threads() > cores():
+        return 1
+    return frame_threads()
 
 
 def expect_competition(seconds: float) -> None:
-    """Another frame is likely to come before one that starts now is done."""
+    """Say that for this long, another frame is likely to come before one that starts is done."""
     global _contested_until
     _contested_until = time.monotonic() + seconds
 
 
 @contextmanager
 def labelling() -> Iterator[None]:
+    """Count the calling thread as working on a frame."""
     _labelling.add(threading.get_ident())
     try:
         yield
@@ -89,67 +61,40 @@ def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
     """Start `job` on a free core. Calling the result waits for it, or runs it if nobody has."""
     if threads_now() == 1:
         return job
-    future = _helpers().submit(job)
+    future = POOLS.submit(Work.FRAME_PARTS, job)
     return lambda: job() if future.cancel() else future.result()
 
 
 def on_all_cores(job: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
-    """In order. With enough items, a core for each wastes less than all the cores for one."""
+    """Like `map`. With enough items, a core for each wastes less than all the cores for one."""
     if (threads := threads_now()) == 1 or len(items) < 2 * threads:
         yield from map(job, items)
         return
-    with ThreadPoolExecutor(threads, _HELPER) as pool:  # Its own, so that frames need not wait.
-        yield from pool.map(job, items)
+    futures = [POOLS.submit(Work.TILES, job, item) for item in items][::-1]
+    try:
+        while futures:
+            yield futures.pop().result()
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 def on_one_thread(job: Callable[[], Value]) -> Value:
-    return _helpers().submit(job).result()
-
-
-def in_background(job: Callable[[], object], lane: int) -> None:
-    """Queue a job that spends its time in `heavy`. Those of a lane, 0 or 1, start in order."""
-    _lanes()[lane].submit(job)
+    """Run `job` without letting it spread over the cores."""
+    return POOLS.submit(Work.FRAME_PARTS, job).result()
 
 
 def heavy(call: Callable[[], Value]) -> Value:
-    """Make one long call that releases the GIL; in the background, on time that no frame wants.
+    """Make one long call that releases the GIL. For a keyframe, it gets only idle time.
 
     Only such calls get idle priority: a starved thread that held the GIL would stall every frame.
     """
-    idler = getattr(_local, "idler", None)
-    return call() if idler is None else idler.submit(call).result()
+    return POOLS.submit(Work.IDLE, call).result() if POOLS.current_work in _KEYFRAMES else call()
 
 
 def without_openmp() -> AbstractContextManager[object]:
     """Keeps pykdtree off its own pool, whose idle threads spin for longer than a frame."""
     return _openmp().limit(limits=1)
-
-
-@cache
-def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), _HELPER)
-
-
-@cache
-def _lanes() -> list[ThreadPoolExecutor]:
-    if cpu_quota() < _usable_cores():
-        # Idle time is charged to the quota like any other, so frames are left a core of their own.
-        return [ThreadPoolExecutor(max(cores() - 1, 1), _LANE, _take_an_idler)] * 2
-    return [ThreadPoolExecutor(max(cores() // 2, 1), _LANE, _take_an_idler) for _ in range(2)]
-
-
-def _take_an_idler() -> None:
-    _local.idler = ThreadPoolExecutor(1, "roomsense-idler", _yield_to_all)
-
-
-def _yield_to_all() -> None:
-    if hasattr(os, "SCHED_IDLE"):  # On Linux it applies to the calling thread alone.
-        with suppress(OSError):  # Some sandboxes forbid it.
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

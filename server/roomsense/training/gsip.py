@@ -22,7 +22,7 @@ from roomsense.segmenters.gsip.xgboost_format import from_xgboost
 from roomsense.segmenters.manifest import GsipManifest, write_manifest
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
-from roomsense.support.threads import cores
+from roomsense.support.machine import cores
 from roomsense.training.augment import augmented_samples
 from roomsense.training.balance import class_counts
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from roomsense.formats.dataset import Dataset
-from roomsense.support.threads import cores
+from roomsense.support.machine import cores
 from roomsense.training.augment import GENERATED, Sample, augmented_samples
 from roomsense.training.muon import Muon
 

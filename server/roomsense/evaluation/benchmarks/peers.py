@@ -27,7 +27,7 @@ from roomsense.segmenters.models import load_model, model_folder
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.segmenters.sparse_inputs import LEVELS, index_tables, voxelize
 from roomsense.segmenters.vision.encoder import is_cached
-from roomsense.support.threads import frame_threads
+from roomsense.support.machine import frame_threads
 
 _CELL, _CLUSTER_SIZE = 0.04, 10
 _MOST_SESSIONS, _REPEATS = 24, 6

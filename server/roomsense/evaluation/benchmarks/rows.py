@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 
 Calls = Sequence[Callable[[], object]]
 

@@ -23,7 +23,7 @@ from roomsense.segmenters.gsip.hops import (
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
 from roomsense.segmenters.gsip.xgboost_format import to_xgboost
 from roomsense.support.arrays import Array, Floats
-from roomsense.support.threads import cores
+from roomsense.support.machine import cores
 
 _WIDTH = 205
 

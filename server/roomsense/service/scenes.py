@@ -1,0 +1,66 @@
+"""Scenes and exports: slow work on a whole room, within the memory limit."""
+
+import asyncio
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from roomsense.labels import LabelSet
+from roomsense.room.room import Room
+from roomsense.scene.describe import DescribedScene, describe_room
+from roomsense.scene.export import check_form, export_room
+from roomsense.service import housekeeping
+from roomsense.service.memory_limit import MemoryLimit
+from roomsense.service.rooms import Rooms
+from roomsense.service.waiting import in_pool
+from roomsense.support.errors import InputError
+from roomsense.support.pools import Work
+
+_SCENE_BYTES_A_VOXEL, _PLY_BYTES_A_VOXEL = 600, 200
+
+
+@dataclass(eq=False)
+class Export:
+    content: bytes
+
+
+def stopping_error() -> InputError:
+    return InputError("the server is stopping", "stopping")
+
+
+class Scenes:
+    def __init__(self, rooms: Rooms, memory: MemoryLimit) -> None:
+        self.is_stopping = False
+        self._rooms, self._memory = rooms, memory
+        self._export_turn = asyncio.Lock()
+        self._being_sent = WeakValueDictionary[tuple[Room, int, str, str | None], Export]()
+
+    def describe(self, room: Room, label_set: LabelSet | None = None) -> DescribedScene:
+        """For a thread of a pool."""
+        size = 0 if room.has_current_scene else _SCENE_BYTES_A_VOXEL * len(room)
+        with self._memory.reserved(size, "this room's scene"):
+            described = describe_room(room, label_set)
+        if self._rooms.is_closed(room):  # An open room is saved soon in any case.
+            self._save_ids(room)
+        return described
+
+    async def export(self, name: str, form: str, labels: str | None) -> Export:
+        """For the housekeeping loop. An export loads its room only when its turn has come."""
+        check_form(form)
+        async with self._export_turn:
+            if self.is_stopping:
+                raise stopping_error()
+            room = await self._rooms.read(name)
+            key = room, room.version, form, labels
+            if (export := self._being_sent.get(key)) is None:
+                content = await in_pool(Work.EXPORTS, self._export, room, form, labels)
+                export = self._being_sent[key] = Export(content)
+            return export
+
+    def _export(self, room: Room, form: str, labels: str | None) -> bytes:
+        for_scene = 0 if room.has_current_scene else _SCENE_BYTES_A_VOXEL
+        size = len(room) * (_PLY_BYTES_A_VOXEL if form == "ply" else for_scene)
+        with self._memory.reserved(size, "this export"):
+            return export_room(room, form, labels, self._save_ids)
+
+    def _save_ids(self, room: Room) -> int:
+        return housekeeping.start(self._rooms.save_ids(room)).result()

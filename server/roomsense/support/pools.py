@@ -1,0 +1,100 @@
+"""The owner of every thread pool. Work of one kind never waits behind work of another."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from roomsense.support.machine import cores, cpu_quota, frame_threads, usable_cores
+
+Value = TypeVar("Value")
+
+
+class Work(Enum):
+    FRAMES = auto()
+    SLOW_FRAMES = auto()  # those that are large, slow or without a budget
+    FRAME_PARTS = auto()  # a lone frame spreads over the free cores
+    TILES = auto()  # of a large scan
+    BEST_KEYFRAMES = auto()
+    QUICK_KEYFRAMES = auto()
+    IDLE = auto()  # the keyframes' network calls, which get only time that nothing else wants
+    JOINING = auto()  # the room that a `hello` names
+    LOADING_MODELS = auto()
+    SAVING = auto()
+    READING = auto()  # lists of rooms, and rooms for viewers and exports
+    CLIENT_SCENES = auto()
+    VIEWER_SCENES = auto()  # of rooms that are being scanned
+    EXPORTS = auto()  # and the scenes of closed rooms
+    UPLOADS = auto()
+    UPLOAD_FILES = auto()
+    RECORDINGS = auto()
+    LATENCY_LOG = auto()
+
+
+def _threads_for(work: Work) -> int:
+    """A kind that is not listed has one thread, so its jobs run in order."""
+    return {
+        # More threads than cores would only queue for the GIL, at a far higher cost.
+        Work.FRAMES: cores(),
+        Work.SLOW_FRAMES: 2 * cores(),
+        Work.FRAME_PARTS: cores(),
+        Work.TILES: frame_threads(),
+        Work.BEST_KEYFRAMES: max(cores() - 1 if _has_quota() else cores() // 2, 1),
+        Work.QUICK_KEYFRAMES: max(cores() // 2, 1),
+        Work.IDLE: max(cores(), 2),
+        # These also wait for the disk.
+        Work.JOINING: 4,
+        Work.SAVING: 3,
+        Work.READING: 3,
+    }.get(work, 1)
+
+
+class Pools:
+    """Makes each pool when it is first needed. There is one, as a process has one set of cores."""
+
+    def __init__(self) -> None:
+        self._forget_threads()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_threads)
+
+    @property
+    def current_work(self) -> Work | None:
+        """What the calling thread is for, if it is one of these."""
+        return getattr(self._local, "work", None)
+
+    def submit(self, work: Work, job: Callable[..., Value], *arguments: Any) -> Future[Value]:
+        return (self._pools.get(work) or self._start(work)).submit(job, *arguments)
+
+    def _start(self, work: Work) -> ThreadPoolExecutor:
+        if work is Work.QUICK_KEYFRAMES and _has_quota():
+            # A quota counts idle time too, so all keyframes together leave frames a core.
+            pool = self._start(Work.BEST_KEYFRAMES)
+        else:
+            name = f"roomsense-{work.name.lower()}"
+            pool = ThreadPoolExecutor(_threads_for(work), name, self._begin_thread, (work,))
+        return self._pools.setdefault(work, pool)
+
+    def _begin_thread(self, work: Work) -> None:
+        self._local.work = work
+        if work is Work.IDLE:
+            _take_idle_priority()
+
+    def _forget_threads(self) -> None:
+        self._pools: dict[Work, ThreadPoolExecutor] = {}
+        self._local = threading.local()
+
+
+def _has_quota() -> bool:
+    return cpu_quota() < usable_cores()
+
+
+def _take_idle_priority() -> None:
+    if hasattr(os, "SCHED_IDLE"):  # On Linux it applies to the calling thread alone.
+        with suppress(OSError):  # Some sandboxes forbid it.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
+POOLS = Pools()
