@@ -21,7 +21,10 @@ _MEMORY_EXAMPLES = 3
 def candidates(
     model: Model, simplifiers: Sequence[str], ratios: Sequence[float], ks: Sequence[int]
 ) -> list[Slimmer]:
-    """The grid is also swept by cell: a fixed ratio gives near and far frames unlike cells."""
+    """The settings to try.
+
+    The grid is also swept by cell, because one ratio gives near and far frames different cells.
+    """
     slimmers = [
         Slimmer(name, ratio=ratio, k=k) for name in simplifiers for k in ks for ratio in ratios
     ]
@@ -34,7 +37,7 @@ def candidates(
 def sweep(
     data: Dataset, model: Model, scoring: Scoring, slimmers: Sequence[Slimmer]
 ) -> list[Outcome]:
-    """The first outcome is the segmenter alone. Settings take turns on each example."""
+    """Measure each setting, in turns on each example. The first outcome is without thinning."""
     trials = [Trial(model, scoring, slimmer) for slimmer in (Slimmer("none"), *slimmers)]
     probes, megabytes = list(data.spread(_MEMORY_EXAMPLES)), []
     for trial in tqdm(trials, "memory", leave=False, disable=None):

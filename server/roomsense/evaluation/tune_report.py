@@ -1,4 +1,4 @@
-"""A sweep as the paper's table, as JSON, and as curves."""
+"""The results of a sweep as a table like the Slimmer paper's, as JSON, and as curves."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -22,7 +22,7 @@ _CLEARLY_MORE_ALIKE = 0.1
 
 
 def standard_name(name: str) -> str:
-    """Spellings such as "//X", "pos_x (m)" and "R" as x and red; other names in lower case."""
+    """Turn spellings such as "//X", "pos_x (m)" and "R" into x or red; others go to lower case."""
     bare = re.sub(r"\([^(]*\)|\[[^[]*\]|[ _]m$|[\W_]", "", name.strip().lower())
     known = (key for key, pattern in _SPELLINGS.items() if re.fullmatch(pattern, bare))
     return next(known, _SURVEY_AXES.get(bare, name.strip().lower()))
@@ -54,7 +54,10 @@ def scan_from_records(records: Array) -> Scan:
 
 
 def scan_from_unnamed(table: Array, intensity_first: bool = False) -> Scan:
-    """x, y, z come first, after any row number; colours are told from the rest by their values."""
+    """A scan from columns without names.
+
+    x, y and z come first, after any row number. Colours are told from the rest by their values.
+    """
     if table.shape[1] == 3:
         return Scan(np.ascontiguousarray(table, np.result_type(table, np.float32)))
     sample = table[:: len(table) // _SAMPLE + 1].astype(np.float64)
@@ -78,7 +81,7 @@ def color_bytes(values: Array) -> Bytes | None:
         return None
     if values.dtype == np.uint8:
         return values
-    if values.dtype == np.int8:  # PLY's char, written for uchar
+    if values.dtype == np.int8:  # Some writers declare PLY's char where they mean uchar.
         return values.view(np.uint8)
     low, high = float(values.min()), float(values.max())
     if low < -0.01 or high > 65535:
@@ -92,16 +95,16 @@ def color_bytes(values: Array) -> Bytes | None:
 
 
 def narrowed(points: Array, tolerance: float = 1e-5) -> Array:
-    """Decimal text declared as float32 stays float64 where that would move the points."""
+    """The points as float32, or as they are if that would move one by more than `tolerance`."""
     with np.errstate(all="ignore"):
         narrow = points.astype(np.float32)
-        rows = range(0, len(points), _SAMPLE)  # In parts, to need no more memory than the result.
+        rows = range(0, len(points), _SAMPLE)  # Working in parts saves memory.
         errors = (np.abs(narrow[i : i + _SAMPLE] - points[i : i + _SAMPLE]) for i in rows)
         return points if any((each > tolerance).any() for each in errors) else narrow
 
 
 def _unpacked(packed: Array) -> Bytes:
-    """0x00RRGGBB, as an integer or as the float32 with the same bits."""
+    """The channels of 0x00RRGGBB, given as an integer or as the float32 with the same bits."""
     if packed.dtype.kind == "f" and (packed.itemsize == 4 or (packed % 1 != 0).any()):
         packed = packed.astype(np.float32).view(np.uint32)
     return packed.astype("<i8").view(np.uint8).reshape(-1, 8)[:, 2::-1].copy()
@@ -146,7 +149,7 @@ def _may_be_colors(triple: Array) -> bool:
 
 
 def _likeness(triple: Array) -> float:
-    """The channels of a real scene rise and fall together; alpha and intensity do not."""
+    """The least correlation of three columns. Colours vary together; alpha and intensity do not."""
     if not np.ptp(triple, axis=0).all():
         return -2.0
     return float(np.corrcoef(triple.T).min())

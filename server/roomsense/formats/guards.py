@@ -12,7 +12,8 @@ from roomsense.support.errors import InputError
 MAX_POINTS = 100_000_000
 OUT_OF_MEMORY = "there is not enough memory for it"
 
-# What else a scan may hold, for each million points of its limit, and at least this much.
+# A scan may hold this much for each million points of its limit. A limit under a million counts
+# as one million.
 _ALLOWANCES = {
     "faces": 2_000_000,
     "texture coordinates": 6_000_000,
@@ -33,21 +34,21 @@ class UnreadableFile(InputError):
 def reading(name: Path | str) -> Iterator[None]:
     """Name the file in whatever goes wrong: on damaged input, parsers raise all kinds of error."""
     try:
-        with np.errstate(all="ignore"):  # A value that overflows is no reading, like NaN.
+        with np.errstate(all="ignore"):  # A value that overflows counts as missing, like NaN.
             yield
     except UnreadableFile:
         raise
     except Exception as error:
         code = "too_large" if getattr(error, "code", "") == "too_large" else "bad_file"
         message = f"cannot read {name}: {_cause(error)[:_MAX_CAUSE]}"
-        # It may quote the file, and ends up in terminals and logs.
+        # The message may quote the file, and ends up in terminals and logs.
         message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
         raise UnreadableFile(message, code) from error
 
 
 @contextmanager
 def limited_to(most_points: int) -> Iterator[None]:
-    """Hold the checks below to another limit, in this thread."""
+    """Make `check_count` use another limit on points, in this thread."""
     previous = _most_points.set(most_points)
     try:
         yield
@@ -60,7 +61,7 @@ def point_limit() -> int:
 
 
 def check_count(count: int, what: str = "points") -> None:
-    """`what` is points, or a key of _ALLOWANCES."""
+    """Refuse a count over its limit. `what` is "points" or a key of `_ALLOWANCES`."""
     most = point_limit()
     if what != "points":
         most = _ALLOWANCES[what] * max(most // 1_000_000, 1)

@@ -1,4 +1,4 @@
-"""Image files as arrays, and as JPEGs for the wire."""
+"""Image files as arrays, and as JPEGs that are small enough to send."""
 
 import io
 from pathlib import Path
@@ -40,7 +40,7 @@ def texture_area(content: bytes) -> int:
 
 
 def texture_pixels(image: Image.Image) -> Bytes:
-    """RGB, shrunk: a mesh can have many textures, each far finer than its samples."""
+    """The image as RGB, shrunk because a mesh can have many textures far finer than its samples."""
     image.thumbnail((_MAX_TEXTURE_SIDE, _MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
     return np.asarray(image.convert("RGB"))
 
@@ -56,7 +56,10 @@ def wire_size(width: int, height: int) -> tuple[int, int]:
 
 
 def small_jpeg(content: bytes) -> bytes:
-    """Any image file at its wire size. EXIF rotation is ignored: cameras describe the buffer."""
+    """An image file as a JPEG of its `wire_size`.
+
+    EXIF rotation is ignored, because intrinsics describe the pixels as they are stored.
+    """
     with _opened(content) as image:
         size = wire_size(*image.size)
         image.draft("RGB", size)

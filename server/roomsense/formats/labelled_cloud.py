@@ -20,7 +20,7 @@ class LabelledCloud:
     confidence: Bytes
     classes: Sequence[str]
     up: str
-    colors: Bytes | None = None  # None: the classes' colours
+    colors: Bytes | None = None  # If None, each point gets its class's colour.
 
     def save(self, ply: Path | BinaryIO | None, picture: Path | None = None) -> None:
         if ply is not None:

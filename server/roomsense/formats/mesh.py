@@ -33,46 +33,50 @@ def fan(corners: Array) -> Array:
     return corners[:, order].reshape(-1, 3, *corners.shape[2:])
 
 
-def with_surface(vertices: Scan, patches: Sequence[MeshPart]) -> Scan:
+def with_surface(vertices: Scan, parts: Sequence[MeshPart]) -> Scan:
     """The vertices, coloured by any textures, with samples of the triangles between them."""
-    points, patches = vertices.points, [patch for patch in patches if len(patch.faces)]
-    for patch in patches:
-        if patch.faces.min() < 0 or patch.faces.max() >= len(points):
+    points, parts = vertices.points, [part for part in parts if len(part.faces)]
+    for part in parts:
+        if part.faces.min() < 0 or part.faces.max() >= len(points):
             raise InputError(f"a face refers to a vertex that is not among its {len(points):,}")
-    colors = _vertex_colors(vertices, patches)
-    areas = [_areas(points, patch.faces) for patch in patches]
+    colors = _vertex_colors(vertices, parts)
+    areas = [_areas(points, part.faces) for part in parts]
     total = sum(float(area.sum()) for area in areas)
     area_each = max(SAMPLE_SPACING**2, total / min(MAX_SAMPLES, point_limit()))
     rng = np.random.default_rng(0)
-    samples, tints = [points[:0]], [np.empty((0, 3), np.uint8)]
-    for patch, area in zip(patches, areas, strict=True):
+    samples, sample_colors = [points[:0]], [np.empty((0, 3), np.uint8)]
+    for part, area in zip(parts, areas, strict=True):
         ends = np.cumsum(area)
         marks = (np.arange(int(ends[-1] / area_each)) + 0.5) * area_each
         for start in range(0, len(marks), _FACES_AT_ONCE):
             chosen = np.searchsorted(ends, marks[start : start + _FACES_AT_ONCE])
             weights = rng.dirichlet(np.ones(3), len(chosen))[:, :, None]
-            corners = patch.faces[chosen]
+            corners = part.faces[chosen]
             samples.append((points[corners] * weights).sum(axis=1).astype(points.dtype))
-            if patch.texture is not None and patch.uv is not None:
-                tints.append(_look_up(patch.texture, (patch.uv[chosen] * weights).sum(axis=1)))
+            if part.texture is not None and part.uv is not None:
+                sample_colors.append(
+                    _look_up(part.texture, (part.uv[chosen] * weights).sum(axis=1))
+                )
             elif colors is not None:
-                tints.append(np.rint((colors[corners] * weights).sum(axis=1)).astype(np.uint8))
-    surface_colors = None if colors is None else color_bytes(np.concatenate(tints))
+                sample_colors.append(
+                    np.rint((colors[corners] * weights).sum(axis=1)).astype(np.uint8)
+                )
+    surface_colors = None if colors is None else color_bytes(np.concatenate(sample_colors))
     if colors is not None and surface_colors is None:
         colors = color_bytes(colors)
-    if colors is not None:  # Both have colours or neither, so that they can be joined.
-        surface_colors = np.concatenate(tints)
+    if colors is not None:  # Vertices and samples both have colours or neither, to be joined.
+        surface_colors = np.concatenate(sample_colors)
     surface = Scan(np.concatenate(samples), surface_colors) if len(samples) > 1 else None
     return Scan(points, colors, vertices.properties, surface)
 
 
-def _vertex_colors(vertices: Scan, patches: Sequence[MeshPart]) -> Bytes | None:
+def _vertex_colors(vertices: Scan, parts: Sequence[MeshPart]) -> Bytes | None:
     colors = vertices.colors
-    for patch in patches:
-        if patch.texture is not None and patch.uv is not None:
+    for part in parts:
+        if part.texture is not None and part.uv is not None:
             if colors is None:
                 colors = np.full((len(vertices.points), 3), UNKNOWN_GREY, np.uint8)
-            colors[patch.faces] = _look_up(patch.texture, patch.uv)
+            colors[part.faces] = _look_up(part.texture, part.uv)
     return colors
 
 

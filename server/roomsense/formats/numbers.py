@@ -12,7 +12,7 @@ _NEWLINE, _TAB, _SPACE, _MINUS, _POINT, _ZERO = b"\n\t -.0"
 def read_numbers(
     lines: list[str], separator: str | None = None, comments: str | None = "#"
 ) -> Array:
-    """As NumPy's `loadtxt`, to the bit, and several times faster for plain decimals."""
+    """Gives exactly what NumPy's `loadtxt` gives, and is several times faster on plain decimals."""
     text = np.frombuffer(("\n".join(lines) + "\n").encode(), np.uint8)
     table = np.empty((len(lines), len(lines[0].split(separator))))
     if table.size <= len(text) and _parse_decimals(text, ord(separator or " "), table):
@@ -22,7 +22,10 @@ def read_numbers(
 
 @kernel
 def _parse_decimals(text: Bytes, separator: int, table: Array) -> bool:
-    """False at anything but full rows of up to 15 digits, which one exact division converts."""
+    """Fill `table`. Returns False unless all rows are full and no number has over 15 digits.
+
+    With so few digits, one exact division converts a number.
+    """
     at, one = np.uint64(0), np.uint64(1)
     for row in range(len(table)):
         for column in range(table.shape[1]):

@@ -17,7 +17,8 @@ from roomsense.support.errors import InputError
 _MIN_SCORE = -2.0
 _MIN_LEAD = 0.8
 _UPSIDE_DOWN_LEAD = 1.0
-_RARITY = np.array([[0.4, 0.4], [0, 0.4], [0, 0.4]])  # of files with +x, -x; +y, -y; +z, -z up
+# Rare up directions lose this much score. The rows are +x, -x; +y, -y; and +z, -z.
+_RARITY = np.array([[0.4, 0.4], [0, 0.4], [0, 0.4]])
 _ASK = "pass --up y or --up z"
 
 

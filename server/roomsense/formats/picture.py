@@ -40,7 +40,7 @@ def draw_cloud(path: Path, points: Array, labels: Bytes, classes: Sequence[str],
 
 
 def _wall_direction(points: Array) -> float:
-    """The yaw of the tightest rectangle around the plan."""
+    """The yaw of the tightest rectangle around the points, as seen from above."""
     sample, angles = points[:: len(points) // 5000 + 1], np.linspace(0, np.pi, 60, endpoint=False)
     spans = [
         np.ptp(np.percentile(sample @ yaw_rotation(a), (1, 99), axis=0), axis=0) for a in angles
@@ -49,7 +49,7 @@ def _wall_direction(points: Array) -> float:
 
 
 def _cut_open(points: Array, labels: Bytes, classes: Sequence[str]) -> Array:
-    """Leave out the ceiling, and what stands on the near edges of the plan."""
+    """A mask that leaves out the ceiling, and whatever stands along the room's near edges."""
     plan = (points @ yaw_rotation(0.5))[:, :2]
     floor, top = np.percentile(points[:, 2], (3, 99))
     low = np.percentile(plan[points[:, 2] <= floor + 0.1], 8, axis=0)

@@ -22,7 +22,7 @@ _LINES_AT_ONCE = 1 << 16
 
 
 def header_lines(file: BinaryIO) -> Iterator[str]:
-    """The lines that are not empty. The caller stops at the last; running out is an error."""
+    """The header's lines that are not empty. Reading on to the end of the file is an error."""
     while line := file.readline(max(_MAX_HEADER_BYTES - file.tell(), 0)):
         if text := line.decode("utf-8-sig", "replace").strip():
             yield text
@@ -30,8 +30,9 @@ def header_lines(file: BinaryIO) -> Iterator[str]:
 
 
 def npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """The shape, whether it is stored by column, and the type. Leaves the file at the values."""
-    head = io.BytesIO(file.read(_MAX_HEADER_BYTES))  # NumPy would allocate any length it gives.
+    """The shape, whether it is stored by column, and the type. Reading stops before the values."""
+    # NumPy would allocate any length that it reads.
+    head = io.BytesIO(file.read(_MAX_HEADER_BYTES))
     if np.lib.format.read_magic(head) == (1, 0):
         shape, by_column, kind = np.lib.format.read_array_header_1_0(head)
     else:
@@ -43,7 +44,7 @@ def npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 
 def short_lines(file: TextIO) -> Iterator[str]:
-    """Without their ends. One endless line would take many times its size once split."""
+    """The lines without their endings. A very long one is refused, as splitting it takes memory."""
     return chain.from_iterable(_line_blocks(file))
 
 
@@ -101,7 +102,7 @@ def text_records(
 
 
 def _as_records(lines: list[str], row_type: np.dtype) -> Array:
-    """Every field of `row_type` is float64."""
+    """Parse the lines as rows of `row_type`, all of whose fields must be float64."""
     table = read_numbers(lines)
     if table.shape[1] * 8 != row_type.itemsize:
         raise ValueError

@@ -28,11 +28,14 @@ class Cloud:
         return replace(self, points=self.points.take(indices, axis=0), colors=colors)
 
     def color_view(self) -> View | None:
-        """The decoded image that `colored` needs, if it needs one."""
+        """The decoded image for `colored`, or None if the cloud has colours or has no image."""
         return self.view.for_colors() if self.colors is None and self.view is not None else None
 
     def colored(self, view: View | None = None) -> "Cloud":
-        """With the image's colours, if it has none. It costs by the point, so thin first."""
+        """The cloud with colours from its image, unless it has colours already.
+
+        The time grows with the number of points, so thin the cloud first.
+        """
         view = view or self.color_view()
         return self if view is None else replace(self, colors=view.colors(self.points))
 

@@ -23,8 +23,8 @@ class Readings:
     """A frame's usable points. A cloud point is `rotation @ (world point - origin)`."""
 
     cloud: Cloud
-    indices: Indices  # of each point among the frame's points or pixels
-    doubtful: Floats  # kept out of the cloud by their low confidence
+    indices: Indices  # each point's index among the frame's points or pixels
+    doubtful: Floats  # the points whose confidence is too low for the cloud
     doubtful_indices: Indices
     origin: Array
     rotation: Array
@@ -73,13 +73,13 @@ def _local_axes(frame: Frame) -> tuple[Array, Array]:
     upright = TO_Z_UP[frame.up]
     if frame.camera is None:
         assert frame.points is not None
-        return _anchor(frame.points), upright
+        return _cloud_origin(frame.points), upright
     (right_x, _, back_x), (right_y, _, back_y), _ = (upright @ frame.camera.pose[:3, :3]).tolist()
     ahead = (-back_x, -back_y) if math.hypot(back_x, back_y) > 1e-3 else (right_x, right_y)
     return frame.camera.pose[:3, 3].copy(), yaw_rotation(math.atan2(*ahead)) @ upright
 
 
-def _anchor(points: Array, sample: int = 31) -> Array:
+def _cloud_origin(points: Array, sample: int = 31) -> Array:
     """The median of the first finite points: it moves with the cloud, and no stray can drag it."""
     for head in (points[: 32 * sample], points):
         finite = head[np.isfinite(head).all(axis=1)][:sample]
@@ -93,7 +93,7 @@ def _anchor(points: Array, sample: int = 31) -> Array:
 def _check_reach(points: Floats, frame: Frame) -> None:
     lens, is_short = frame.camera, frame.depth is not None and frame.depth.dtype == np.uint16
     if lens and is_short and (1 + lens.width / lens.fx + lens.height / lens.fy) * 66 < MAX_REACH:
-        return  # Such depth ends at 65.5 m.
+        return  # Millimetres in 16 bits end at 65.5 m, so no reading can be too far.
     if len(points) and not max(points.max(), -points.min()) <= MAX_REACH:
         field = "points" if frame.depth is None else "depth"
         centre = "the rest" if frame.camera is None else "the camera"

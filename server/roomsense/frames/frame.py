@@ -13,7 +13,7 @@ from roomsense.support.errors import InputError
 MAX_IMAGE_PIXELS = 4096 * 4096
 MAX_REACH = 1000.0  # metres from the camera, or from the rest of the cloud
 
-_POSE_TOLERANCE = 5e-3  # Passes poses printed with three decimals.
+_POSE_TOLERANCE = 5e-3  # This accepts poses that were printed with three decimals.
 _MAX_TAN_HALF_VIEW = 12.0  # 85 degrees off the axis
 
 
@@ -130,7 +130,7 @@ def _check_axis(
 
 
 def _checked_pose(values: Any) -> Array:
-    """In plain floats: for 16 numbers, NumPy's calls take ten times as long."""
+    """Check a pose in plain floats, because on 16 numbers NumPy's calls take ten times as long."""
     pose = np.array(values, np.float64)
     numbers = pose.ravel().tolist()
     if pose.shape not in ((16,), (4, 4)) or not math.hypot(*numbers) < 1e9:

@@ -11,7 +11,7 @@ _METRES, _RADIANS = 0.1, math.radians(6)
 
 
 def new_views(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """Those taken after the camera moved or turned, and the first there with an image."""
+    """The frames taken after the camera moved or turned, and each spot's first with an image."""
     last = None
     for frame in frames:
         if (

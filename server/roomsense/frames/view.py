@@ -10,19 +10,23 @@ from roomsense.support.arrays import Array, Bytes, Floats
 from roomsense.support.errors import InputError
 
 _COLOR_SIDE = 192  # Colours need no more pixels than this on the image's short side.
-_SCAN, _END, _MOST_SCANS = b"\xff\xda", b"\xff\xd9", 64  # A progressive JPEG has about ten.
+# These are JPEG markers. A progressive JPEG has about ten scans.
+_SCAN, _END, _MOST_SCANS = b"\xff\xda", b"\xff\xd9", 64
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """`projection` (3 x 4) takes a point to (x, y, 1) times its depth; x and y run from 0 to 1."""
+    """An image, and the 3 x 4 `projection` from a point to (x, y, 1) times its depth.
+
+    x and y run from 0 to 1 across the image.
+    """
 
     image: bytes | Bytes  # a JPEG, or rows x columns x 3
     projection: Array
 
     @property
     def size(self) -> tuple[int, int]:
-        """Also checks what can be checked of a JPEG without decoding it."""
+        """The width and height. A JPEG is checked as far as it can be without decoding it."""
         if not isinstance(self.image, bytes):
             return self.image.shape[1], self.image.shape[0]
         try:
@@ -37,7 +41,7 @@ class View:
         """The image; a JPEG is decoded no finer than `least_side` needs, which is much faster."""
         if not isinstance(self.image, bytes):
             return self.image
-        if self.image.count(_SCAN) > _MOST_SCANS:  # Each takes a pass over the whole image.
+        if self.image.count(_SCAN) > _MOST_SCANS:  # Each scan takes a pass over the whole image.
             raise _unreadable(f"it has over {_MOST_SCANS} scans")
         width, height = self.size
         shrink = next(n for n in (8, 4, 2, 1) if n == 1 or min(width, height) >= n * least_side)

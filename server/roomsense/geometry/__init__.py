@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. Metres, z up, float32."""
+"""Geometry on plain arrays, which are float32, in metres and with z up."""

@@ -12,12 +12,13 @@ _COLUMN_WIDTH = 0.12
 
 @kernel
 def depth_behind(points: Floats, eye_x: float, eye_y: float) -> Floats:
-    """How much farther the cloud reaches on each point's bearing from the eye. Walls have none."""
+    """How far the cloud reaches behind each point, as seen from the eye. It is zero on walls."""
     ranges, bearings = np.empty(len(points), np.float32), np.empty(len(points), np.uint32)
     farthest = np.zeros(_BEARINGS + 1, np.float32)
     for i in range(len(points)):
         x, y = points[i, 0] - np.float32(eye_x), points[i, 1] - np.float32(eye_y)
-        side = x / (abs(x) + abs(y) + np.float32(1e-6))  # Orders like the angle, and costs less.
+        # This sorts as the angle does, and costs less.
+        side = x / (abs(x) + abs(y) + np.float32(1e-6))
         bearings[i] = (1 + side if y > 0 else 3 - side) * (_BEARINGS / 4)
         ranges[i] = np.sqrt(x * x + y * y)
         farthest[bearings[i]] = max(farthest[bearings[i]], ranges[i])
@@ -46,7 +47,7 @@ def _spans(points: Floats, column_of: Indices, count: int) -> Floats:
 def color_contrast(colors: Floats, neighbours: Indices, region_of: Indices, regions: int) -> Floats:
     """Per voxel: texture in brightness and in hue, brightness against the whole cloud's, and the
     distance from its region's mean colour. All zero where the colour is unknown."""
-    # The extra row is the missing neighbour: grey, red less blue, known.
+    # The columns are grey, red minus blue, and known. The last row is for a missing neighbour.
     tones = np.zeros((len(colors) + 1, 3), np.float32)
     sums, total = np.zeros((regions, 3), np.float32), np.zeros(3, np.float32)
     for i in range(len(colors)):

@@ -10,7 +10,7 @@ Vector = tuple[float, float, float]
 
 @inlined
 def eigenvalues(matrix: Symmetric) -> Vector:
-    """Largest first (Smith 1961)."""
+    """The three eigenvalues, the largest first (Smith 1961)."""
     xx, xy, xz, yy, yz, zz = matrix
     mean = (xx + yy + zz) / 3
     a, b, c = xx - mean, yy - mean, zz - mean
@@ -27,7 +27,8 @@ def eigenvector(matrix: Symmetric, value: float) -> Vector:
     """The unit vector for `value`, of either sign; zero where the value is repeated."""
     xx, xy, xz, yy, yz, zz = matrix
     xx, yy, zz = xx - value, yy - value, zz - value
-    # Every row of the adjugate is a multiple of it; the largest diagonal marks the best one.
+    # Every row of the adjugate is a multiple of the eigenvector. The row with the largest diagonal
+    # entry is the most exact.
     a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
     d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
     x, y, z = (a, b, c) if a >= d and a >= f else (b, d, e) if d >= f else (c, e, f)
@@ -37,6 +38,7 @@ def eigenvector(matrix: Symmetric, value: float) -> Vector:
 
 @inlined
 def with_point(moments: Symmetric, x: float, y: float, z: float) -> Symmetric:
+    """The sums of products of coordinates, with one more point added."""
     xx, xy, xz, yy, yz, zz = moments
     return xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
 

@@ -63,7 +63,7 @@ def _partition(points: Floats, order: Indices, start: int, stop: int, plane: Arr
 def _split(points: Floats, order: Indices, stop_size: int, rough_bonus: int, most: int) -> Indices:
     """Reorder the points so that clusters are runs, and return where each starts.
 
-    Waiting clusters are linked lists, one for each urgency: the size, plus a bonus if rough.
+    Clusters wait in one linked list for each urgency, which is their size plus a bonus if rough.
     """
     starts, stops = np.empty(most, np.int32), np.empty(most, np.int32)
     planes, next_waiting = np.empty((most, 4), np.float32), np.empty(most, np.int32)
@@ -78,9 +78,12 @@ def _split(points: Floats, order: Indices, stop_size: int, rough_bonus: int, mos
                 x, y, z, offset, is_rough = _plane(points, starts[cluster], stops[cluster])
                 planes[cluster, 0], planes[cluster, 1] = x, y
                 planes[cluster, 2], planes[cluster, 3] = z, offset
-                own = size + is_rough * min(rough_bonus, len(points))
-                next_waiting[cluster], first_waiting[own] = first_waiting[own], cluster
-                urgency = max(urgency, own)
+                own_urgency = size + is_rough * min(rough_bonus, len(points))
+                next_waiting[cluster], first_waiting[own_urgency] = (
+                    first_waiting[own_urgency],
+                    cluster,
+                )
+                urgency = max(urgency, own_urgency)
         while urgency > stop_size and first_waiting[urgency] < 0:
             urgency -= 1
         if urgency <= stop_size or count == most:

@@ -1,7 +1,7 @@
 """Exact k nearest neighbours for clouds that a grid has thinned.
 
-Queries in one cell share their candidates, and the neighbours are not sorted, which is where the
-gain over a k-d tree comes from. It needs the bounded density that thinning gives.
+Queries in one cell share their candidates, and the neighbours are not sorted, which makes this
+faster than a k-d tree. It relies on thinning to limit the number of points in a cell.
 """
 
 import numpy as np
@@ -35,13 +35,27 @@ def _resolve(
     cell_of, cells = number_cells(keys)
     neighbours = build_levels(cells, 2)[0].neighbours
     members, starts = _by_cell(cell_of[: len(points)], len(cells))
-    asking, ask_starts = _by_cell(cell_of[len(points) :], len(cells))
-    columns, asking = np.ascontiguousarray(points.take(members, axis=0).T), pending[asking]
+    queries_by_cell, query_starts = _by_cell(cell_of[len(points) :], len(cells))
+    columns, queries_by_cell = (
+        np.ascontiguousarray(points.take(members, axis=0).T),
+        pending[queries_by_cell],
+    )
     is_done = np.zeros(len(queries), np.bool_)
 
     def search(start: int, stop: int) -> None:
-        own, own_starts = neighbours[start:stop], ask_starts[start : stop + 1]
-        _search(columns, members, starts, own, queries, asking, own_starts, cell, found, is_done)
+        own, own_starts = neighbours[start:stop], query_starts[start : stop + 1]
+        _search(
+            columns,
+            members,
+            starts,
+            own,
+            queries,
+            queries_by_cell,
+            own_starts,
+            cell,
+            found,
+            is_done,
+        )
 
     in_parallel(search, len(cells), _CELLS_A_THREAD if len(pending) > 1000 else len(cells))
     return pending[~is_done[pending]]
@@ -49,7 +63,7 @@ def _resolve(
 
 @kernel
 def _by_cell(cell_of: Indices, count: int) -> tuple[Indices, Indices]:
-    """Indices sorted by cell, and where each cell starts; the missing cell is empty."""
+    """The indices sorted by cell, and where each cell starts. A missing cell counts as empty."""
     starts = np.zeros(count + 3, np.int32)
     for cell in cell_of:
         starts[cell + 2] += 1
@@ -65,14 +79,18 @@ def _by_cell(cell_of: Indices, count: int) -> tuple[Indices, Indices]:
 @kernel
 def _search(
     columns: Floats, members: Indices, starts: Indices, neighbours: Indices, queries: Floats,
-    asking: Indices, ask_starts: Indices, size: float, found: Indices, is_done: Array,
+    queries_by_cell: Indices, query_starts: Indices, size: float, found: Indices, is_done: Array,
 ) -> None:  # fmt: skip
-    k, room = found.shape[1], len(members) + 32
-    xs, ys, zs = np.empty(room, np.float32), np.empty(room, np.float32), np.empty(room, np.float32)
-    ids, squared = np.empty(room, np.int32), np.empty(room, np.float32)
-    chosen = np.empty(room, np.uint32)
+    k, capacity = found.shape[1], len(members) + 32
+    xs, ys, zs = (
+        np.empty(capacity, np.float32),
+        np.empty(capacity, np.float32),
+        np.empty(capacity, np.float32),
+    )
+    ids, squared = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+    chosen = np.empty(capacity, np.uint32)
     for cell in range(len(neighbours)):
-        if ask_starts[cell] == ask_starts[cell + 1]:
+        if query_starts[cell] == query_starts[cell + 1]:
             continue
         count = 0
         for step in range(27):
@@ -84,12 +102,12 @@ def _search(
                 count += 1
         if count < k:
             continue
-        padded = (count + 31) & ~31  # Whole vectors leave the loops below no scalar tail.
+        padded = (count + 31) & ~31  # Padding to whole SIMD vectors speeds up the loops below.
         for j in range(count, padded):
             xs[j] = ys[j] = zs[j] = np.inf
 
-        for place in range(ask_starts[cell], ask_starts[cell + 1]):
-            query = asking[place]
+        for place in range(query_starts[cell], query_starts[cell + 1]):
+            query = queries_by_cell[place]
             x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
             high = np.float32(adjacent_reach(x, y, z, size) ** 2)
             within = np.int32(0)
@@ -100,8 +118,8 @@ def _search(
             if within < k:
                 continue
 
-            # On a surface the count grows with the squared radius, so interpolation finds one
-            # that holds barely k in two or three tries.
+            # On a surface the count grows with the squared radius, so interpolation needs only
+            # two or three tries to find a radius that holds barely k points.
             low, too_few = np.float32(0), 0
             for _ in range(12):
                 if within <= k + 1:

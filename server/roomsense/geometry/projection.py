@@ -1,4 +1,4 @@
-"""Readings to points, leaving out the missing ones."""
+"""Turning a sensor's readings into points, leaving out the missing ones."""
 
 import numpy as np
 

@@ -28,7 +28,7 @@ def nearest_in_tree(kept: Floats, queries: Floats, k: int = 1) -> Array:
 
 
 def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
-    """For each of the points that made `grid`, the cell whose kept point is nearest. Exact."""
+    """For each of the points that made `grid`, the cell whose kept point is exactly the nearest."""
     fine, coarse, *_ = build_levels(grid.cells, 4)
     kept = points.take(grid.kept, axis=0)
     counts = np.empty(len(kept), np.uint8)
@@ -47,7 +47,7 @@ def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
 
 
 def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices:
-    """For each query, the nearest of its `k` nearest kept points that has their majority label.
+    """For each query, the nearest kept point with the majority label of its `k` nearest.
 
     With one neighbour there is no vote, and no need for `labels`.
     """
@@ -61,7 +61,10 @@ def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices
 
 @kernel
 def nearest_of_few(few: Floats, queries: Floats) -> Indices:
-    """By brute force among at most 1024 points, which beats building a tree. Within 0.01%."""
+    """The index of each query's nearest point in `few`, to within 0.01% of the distance.
+
+    `few` has at most 1024 points, so trying them all is faster than building a tree.
+    """
     xs, ys, zs = few[:, 0].copy(), few[:, 1].copy(), few[:, 2].copy()
     nearest = np.empty(len(queries), np.int32)
     for i in range(len(queries)):
@@ -77,7 +80,7 @@ def nearest_of_few(few: Floats, queries: Floats) -> Indices:
 
 @kernel
 def copy_labels(decided: Bytes, sources: Indices, places: Indices, into: Bytes) -> None:
-    """Write the label and confidence of each place's source into the two rows of `into`.
+    """Copy a label and confidence from row `sources[i]` to column `places[i]` of `into`.
 
     A source with the label 255 leaves the place as it is.
     """
@@ -110,7 +113,7 @@ def _search_adjacent(
     points: Floats, cell_of: Indices, kept: Floats, neighbours: Indices, counts: Bytes,
     size: float, nearest: Indices,
 ) -> Indices:  # fmt: skip
-    """Search the 27 cells around each point. Returns those that may have a nearer one outside."""
+    """Search the 27 cells around each point. Returns the points that need a wider search."""
     unsure, unsure_count = np.empty(len(points), np.int32), 0
     always_sure = np.float32((0.9 * size) ** 2)
     for i in range(len(points)):
@@ -135,7 +138,7 @@ def _search_wider(
     points: Floats, cell_of: Indices, kept: Floats, slots: Indices, children: Indices,
     coarse_neighbours: Indices, unsure: Indices, nearest: Indices,
 ) -> None:  # fmt: skip
-    """Search two cells each way, which is enough: a point's own cell has one within 1.74."""
+    """Search two cells each way. That is enough, as a point's own cell keeps one within 1.74."""
     for i in unsure:
         x, y, z, own = points[i, 0], points[i, 1], points[i, 2], cell_of[i]
         best = np.uint64(0xFFFFFFFFFFFFFFFF)

@@ -11,7 +11,10 @@ _MOST_OFFSET = 0.07
 
 @kernel
 def local_means(points: Floats, shares: Bytes, neighbours: Indices) -> tuple[Floats, Bytes]:
-    """Both averaged over each voxel's neighbours, which thins thick surfaces and removes specks."""
+    """Average `points` and `shares` over each voxel's neighbours.
+
+    This thins surfaces that noise has thickened, and removes specks of wrong labels.
+    """
     places, means = np.empty(points.shape, np.float32), np.empty(shares.shape, np.uint8)
     present, sums = np.empty(28, np.uint32), np.zeros(shares.shape[1], np.uint16)
     for i in range(len(points)):
@@ -34,19 +37,19 @@ def local_means(points: Floats, shares: Bytes, neighbours: Indices) -> tuple[Flo
 
 @kernel
 def grow_planes(points: Floats, normals: Floats, neighbours: Indices) -> tuple[Keys, Keys]:
-    """Connected flat patches: the voxels patch by patch, and where each patch ends among them.
+    """Grow connected flat patches. Returns the voxels in patch order, and where each patch ends.
 
-    A voxel with a zero normal joins none.
+    A voxel with a zero normal joins no patch.
     """
-    is_free = np.zeros(len(points) + 1, np.uint8)
+    is_unclaimed = np.zeros(len(points) + 1, np.uint8)
     for i in range(len(points)):
-        is_free[i] = normals[i, 0] != 0 or normals[i, 1] != 0 or normals[i, 2] != 0
+        is_unclaimed[i] = normals[i, 0] != 0 or normals[i, 1] != 0 or normals[i, 2] != 0
     order, ends = np.empty(len(points), np.int64), np.empty(len(points), np.int64)
     head = tail = patches = 0
     for seed in range(len(points)):
-        if not is_free[seed]:
+        if not is_unclaimed[seed]:
             continue
-        order[tail], is_free[seed], start = seed, 0, tail
+        order[tail], is_unclaimed[seed], start = seed, 0, tail
         tail += 1
         x = y = z = nx = ny = nz = 0.0
         while head < tail:
@@ -58,12 +61,12 @@ def grow_planes(points: Floats, normals: Floats, neighbours: Indices) -> tuple[K
             offset = (x * nx + y * ny + z * nz) / (head - start)
             for k in range(27):
                 j = np.uint32(neighbours[i, k])
-                if not is_free[j]:
+                if not is_unclaimed[j]:
                     continue
                 agreement = normals[j, 0] * nx + normals[j, 1] * ny + normals[j, 2] * nz
                 away = points[j, 0] * nx + points[j, 1] * ny + points[j, 2] * nz - offset
                 if agreement > _LEAST_AGREEMENT * length and abs(away) < _MOST_OFFSET * length:
-                    order[tail], is_free[j] = j, 0
+                    order[tail], is_unclaimed[j] = j, 0
                     tail += 1
         ends[patches] = tail
         patches += 1
@@ -72,8 +75,8 @@ def grow_planes(points: Floats, normals: Floats, neighbours: Indices) -> tuple[K
 
 @kernel
 def connected(neighbours: Indices) -> Indices:
-    """For each cell, the first cell of those that it is connected with."""
-    first = np.zeros(len(neighbours) + 1, np.int32)  # Plus one, so that zero is not yet reached.
+    """For each cell, a number that it shares with just the cells that it is connected with."""
+    first = np.zeros(len(neighbours) + 1, np.int32)  # Numbers start at 1, so 0 means not reached.
     first[-1] = 1
     stack = np.empty(len(neighbours) + 1, np.int32)
     for seed in range(len(neighbours)):

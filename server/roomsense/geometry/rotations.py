@@ -6,7 +6,7 @@ import numpy as np
 
 from roomsense.support.arrays import Array
 
-# Rotations from a world with each up axis to one with z up.
+# Each rotation takes a world with that up axis to a world with z up.
 TO_Z_UP: dict[str, Array] = {"y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), "z": np.eye(3)}
 
 

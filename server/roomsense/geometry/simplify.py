@@ -1,4 +1,4 @@
-"""Simplifiers: each picks a subset of the points, the same one every time."""
+"""Simplifiers, which each pick a subset of the points. The same points give the same subset."""
 
 from dataclasses import dataclass
 
@@ -56,7 +56,7 @@ def grid_subset_by_ratio(points: Floats, ratio: float) -> Grid:
             break
         too_fine, too_coarse = (cell, too_coarse) if count > target else (too_fine, cell)
         if len(tried) > 1 and (before := tried[-2]).cell != cell:
-            # The count falls as a power of the cell: 2 on dense surfaces, less on sparse ones.
+            # The count falls as a power of the cell's size: 2 on dense surfaces, less on sparse.
             power = np.clip(np.log(len(before.kept) / count) / np.log(cell / before.cell), 0.1, 3)
         cell = max(float(cell * (count / target) ** (1 / power)), MIN_CELL)
         if not too_fine <= cell < too_coarse:

@@ -1,4 +1,4 @@
-"""Split a building into storeys with level floors, which heights are measured from."""
+"""Splitting a building into storeys and levelling their floors, so that heights are comparable."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from roomsense.geometry.simplify import grid_subset
 from roomsense.support.arrays import Array, Floats
 
 _BIN = 0.05
-_LEVEL = np.array([1, 1, 0], np.float32)
+_DROP_HEIGHT = np.array([1, 1, 0], np.float32)
 _LEAST_STOREY = 2.1
 _THICKEST_SLAB, _THICKEST_VOID = 0.65, 1.8  # A void is the space over a suspended ceiling.
-_PATCH, _COLUMN, _MOST_DRIFT = 1.5, 0.25, 0.45
+_SQUARE, _COLUMN, _MOST_DRIFT = 1.5, 0.25, 0.45
 
 
 def storeys(heights: Floats) -> list[Array]:
@@ -49,23 +49,23 @@ def floor_drift(points: Floats) -> Array:
     Scans of more than a room sag and tilt by decimetres, which would turn floors into tables.
     """
     no_drift, heights = np.zeros(len(points), np.float32), points[:, 2]
-    if max(np.ptp(points[:, 0]), np.ptp(points[:, 1])) < 5 * _PATCH:
+    if max(np.ptp(points[:, 0]), np.ptp(points[:, 1])) < 5 * _SQUARE:
         return no_drift
     bottom = np.percentile(heights, 0.5)
     counts, edges = np.histogram(heights, bottom + _BIN * np.arange(-1, 12))
     usual = edges[np.argmax(counts)] + _BIN / 2
-    low, plan = np.abs(heights - usual) < _MOST_DRIFT, points * _LEVEL
-    patch_of = grid_subset(plan[low], _PATCH).cell_of
-    by_patch = np.split(points[low][np.argsort(patch_of)], np.cumsum(np.bincount(patch_of))[:-1])
-    marks = []
-    for patch in by_patch:
-        middle = np.median(patch, axis=0) if len(patch) >= 50 else None
-        if middle is not None and np.mean(np.abs(patch[:, 2] - middle[2]) < _BIN) > 0.6:
-            marks.append(middle)
-    if len(marks) < 8:
+    low, plan = np.abs(heights - usual) < _MOST_DRIFT, points * _DROP_HEIGHT
+    square_of = grid_subset(plan[low], _SQUARE).cell_of
+    by_square = np.split(points[low][np.argsort(square_of)], np.cumsum(np.bincount(square_of))[:-1])
+    floor_points = []
+    for square in by_square:
+        middle = np.median(square, axis=0) if len(square) >= 50 else None
+        if middle is not None and np.mean(np.abs(square[:, 2] - middle[2]) < _BIN) > 0.6:
+            floor_points.append(middle)
+    if len(floor_points) < 8:
         return no_drift
-    spots = np.array(marks, np.float32)
+    spots = np.array(floor_points, np.float32)
     columns = grid_subset(plan, _COLUMN)
-    nearest = nearest_in_tree(spots * _LEVEL, plan.take(columns.kept, axis=0), 3)
+    nearest = nearest_in_tree(spots * _DROP_HEIGHT, plan.take(columns.kept, axis=0), 3)
     # The median, so that one low platform or seat is not flattened into the floor.
     return (np.median(spots[nearest, 2], axis=1) - usual).take(columns.cell_of)

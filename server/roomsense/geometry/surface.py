@@ -15,7 +15,7 @@ _MAX_SHARE_BELOW_FLOOR = 0.04
 
 @kernel
 def local_shape(points: Floats, neighbours: Indices, cell: float) -> Floats:
-    """Per voxel: n n^T as xx, xy, xz, yy, yz, zz; roughness; the share of neighbours present.
+    """For each voxel: n n^T (xx, xy, xz, yy, yz, zz), roughness, and share of neighbours present.
 
     n n^T is the normal without its sign. It is the normalised square of the covariance's adjugate,
     which needs no eigenvectors and fades smoothly where the normal is undefined.

@@ -12,7 +12,10 @@ _MARGIN = 1.5  # Metres of context around a tile.
 def tiles(
     points: Floats, parts: list[Array], fits: Callable[[Floats], bool]
 ) -> Iterator[tuple[Array, Array]]:
-    """Cut each part. Yields the indices of a tile's points, and which of them it answers for."""
+    """Cut each part into tiles that `fits` accepts.
+
+    Yields the indices of a tile's points, and a mask of its own points. The rest are its margin.
+    """
     waiting = [(part, np.ones(len(part), bool)) for part in parts]
     while waiting:
         indices, is_own = waiting.pop()

@@ -10,7 +10,7 @@ from roomsense.support.arrays import Array
 _SAMPLE = 150_000
 MIN_POINTS = 100
 _MAX_CELLS = 40_000
-_MAX_PATCHES = 15_000
+_MAX_PIECES = 15_000
 _NEIGHBOURS = 14
 _PART_SIDE = 20.0  # metres
 
@@ -30,15 +30,18 @@ class _SurfacePieces:
 
 
 def up_scores(points: Array, sample: Array) -> Array | None:
-    """Rough log odds that each axis, and its opposite, is up; None with too little surface."""
-    if extents(sample).max() > 2 * _PART_SIDE:  # Patches over all of it would be too coarse.
+    """Rough log odds that each axis, and its opposite, is up; None for too little surface."""
+    if extents(sample).max() > 2 * _PART_SIDE:  # Pieces of so large a cloud would be too coarse.
         sample = finite_sample(_middle_part(points, sample))
-    patches = _patches(sample - np.median(sample, axis=0))
-    return None if patches is None else np.array([_axis_scores(patches, axis) for axis in range(3)])
+    pieces = _surface_pieces(sample - np.median(sample, axis=0))
+    return None if pieces is None else np.array([_axis_scores(pieces, axis) for axis in range(3)])
 
 
 def finite_sample(points: Array) -> Array:
-    """Finite points in float64. Drawn at random, as a stride can fall in step with scan lines."""
+    """A sample of the finite points, in float64.
+
+    It is drawn at random, because a fixed stride can fall in step with the scan lines.
+    """
     if len(points) > _SAMPLE:
         drawn = np.sort(np.random.default_rng(0).integers(len(points), size=_SAMPLE))
         points = points.take(drawn[np.diff(drawn, prepend=-1) > 0], axis=0)
@@ -84,9 +87,9 @@ def is_one_view(points: Array) -> bool:
     return bool((steps > 0.1).sum() < 0.3 * len(np.unique(rays)))
 
 
-def _patches(points: Array) -> _SurfacePieces | None:
+def _surface_pieces(points: Array) -> _SurfacePieces | None:
     cell = np.clip(np.linalg.norm(extents(points)) / 100, 0.001, 0.06)
-    while True:  # Cells even out the density, so that shares of patches are shares of area.
+    while True:  # Cells even out the density, so that shares of pieces are shares of area.
         keys = np.floor(points / cell).astype(np.int64) @ (1 << 42, 1 << 21, 1)
         _, cell_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
         if len(counts) <= _MAX_CELLS:
@@ -95,16 +98,16 @@ def _patches(points: Array) -> _SurfacePieces | None:
     if len(counts) < MIN_POINTS:
         return None
     means = np.column_stack([np.bincount(cell_of, column) / counts for column in points.T])
-    centres = means[np.random.default_rng(0).permutation(len(means))[:_MAX_PATCHES]]
+    centres = means[np.random.default_rng(0).permutation(len(means))[:_MAX_PIECES]]
     around = means[KDTree(means).query(centres, k=_NEIGHBOURS)[1]]
     around -= around.mean(axis=1, keepdims=True)
     spreads, axes = np.linalg.eigh(around.transpose(0, 2, 1) @ around)
     return _SurfacePieces(centres, axes[:, :, 0], spreads[:, 0] < 0.12 * spreads[:, 1])
 
 
-def _axis_scores(patches: _SurfacePieces, axis: int) -> tuple[float, float]:
+def _axis_scores(pieces: _SurfacePieces, axis: int) -> tuple[float, float]:
     """How much the axis, and its opposite, look like up."""
-    normals, direction = patches.normals[patches.flat], np.eye(3)[axis]
+    normals, direction = pieces.normals[pieces.flat], np.eye(3)[axis]
     for reach in np.cos(np.radians([15, 12, 8, 6])):  # Close in on the surfaces' common normal.
         near = normals[np.abs(normals @ direction) > reach]
         if len(near) < 10:
@@ -112,17 +115,17 @@ def _axis_scores(patches: _SurfacePieces, axis: int) -> tuple[float, float]:
         direction = np.sign(near @ direction) @ near
         direction /= np.linalg.norm(direction)
     tilt = np.degrees(np.arccos(min(direction[axis], 1)))
-    level = patches.flat & (np.abs(patches.normals @ direction) > _LEVEL)
+    level = pieces.flat & (np.abs(pieces.normals @ direction) > _LEVEL)
     if tilt > _MAX_TILT or level.mean() < _MIN_LEVEL_SHARE:
         return -np.inf, -np.inf
-    heights, sides = patches.centres @ direction, extents(patches.centres)
-    # Gravity is known far better than a wall happens to line up with an axis.
+    heights, sides = pieces.centres @ direction, extents(pieces.centres)
+    # Scans are levelled far more exactly than their walls happen to line up with an axis.
     score = -0.4 * max(tilt - 1, 0) + 1.5 * np.log(level.mean() / 0.15)
     # Spaces are wider than they are tall.
     narrowest = np.delete(sides, axis).min()
     score += np.clip(np.log((narrowest + 0.01) / (sides[axis] + 0.01)), -1, 1)
     score += _storey_score(heights, level)
-    up, down = (_standing_score(sign * heights, level, patches.flat) for sign in (1, -1))
+    up, down = (_standing_score(sign * heights, level, pieces.flat) for sign in (1, -1))
     return score + up, score + down
 
 
@@ -136,19 +139,25 @@ def _lowest_surface(levels: Array) -> float:
 
 
 def _storey_score(heights: Array, level: Array) -> float:
-    """Floors and ceilings are a storey apart; facing walls can be any distance apart."""
+    """Score the gap between the lowest and highest level surfaces.
+
+    A floor and a ceiling are a storey apart, but facing walls can be any distance apart.
+    """
     low, high = _lowest_surface(heights[level]), -_lowest_surface(-heights[level])
     if ((heights < low - 0.3) | (heights > high + 0.3)).mean() > 0.1:
         return 0.0
     gaps = [1.2, 1.5, 2.1, 2.35, 2.8, 3.3, 5]
     score = float(np.interp(high - low, gaps, [0, -1.5, -1.5, 1.5, 1.5, 0, -0.5]))
-    # Both are wide open, where furniture hides much of a wall.
+    # Much of a floor and of a ceiling is in sight, whereas furniture hides much of a wall.
     smaller = min((level & (np.abs(heights - end) < _SLAB / 2)).mean() for end in (low, high))
     return score * min(smaller / 0.12, 1) if score > 0 else score
 
 
 def _standing_score(heights: Array, level: Array, flat: Array) -> float:
-    """Nothing is under a floor; on it stand tables, and clutter that keeps to the lower half."""
+    """Score how much the lowest level surface looks like a floor.
+
+    Nothing is under a floor. Tables stand on it, and clutter keeps to the lower half of the room.
+    """
     heights = heights - _lowest_surface(heights[level])
     beneath = min((heights < -0.15).mean() / 0.4, 1)
     table_like = np.interp(
@@ -157,7 +166,7 @@ def _standing_score(heights: Array, level: Array, flat: Array) -> float:
     tables = min(np.sqrt(table_like.sum() / len(heights) / 0.03), 1) * (1 - beneath)
     bottom, top = np.percentile(heights, [0.5, 99.5])
     low_clutter = np.sign((bottom + top) / 2 - heights[~flat]).sum() / max((~flat).sum(), 1)
-    # Out from a wall, faces come at any distance; few are level at ankle or head height.
+    # Few level surfaces are at ankle or head height, but faces lie at any distance from a wall.
     odd = ((heights > 0.12) & (heights < 0.36)) | ((heights > 1.1) & (heights < 2))
     oddness = min(odd[level].mean() / 0.2, 1)
     room_sized = min((top - bottom) / 1.5, 1)  # A close-up of a desk has no floor to go by.

@@ -42,7 +42,7 @@ class IndexLevel:
 
 @inlined
 def in_cells(coordinate: float, per_metre: float) -> np.float32:
-    """A coordinate in cells. The origin is a cell's centre, as it often lies on a flat surface."""
+    """A coordinate in cells. The origin is put mid-cell, as it often lies on a flat surface."""
     return np.float32(coordinate) * np.float32(per_metre) + np.float32(0.5)
 
 
@@ -75,11 +75,12 @@ def number_cells(keys: Keys) -> tuple[Indices, Keys]:
     """The cell number of each key, and the key of each cell."""
     bits = int(np.log2(2 * len(keys) + 1)) + 1
     shift, last = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
-    table = np.zeros(1 << bits, np.uint32)  # Open addressing; holds cell numbers plus one.
+    table = np.zeros(1 << bits, np.uint32)  # This hash table holds cell numbers plus one.
     numbers, cells = np.empty(len(keys), np.int32), np.empty(len(keys) + 1, np.int64)
     count = 0
     for i in range(len(keys)):
-        key = cells[0] = keys[i]  # An empty place points here, so one comparison ends the search.
+        # An empty place points to `cells[0]`, so one comparison ends the search in either case.
+        key = cells[0] = keys[i]
         place = (np.uint64(key) * GOLDEN) >> shift
         while cells[table[place]] != key:
             place = (place + np.uint64(1)) & last
@@ -113,7 +114,7 @@ def _link_parents(keys: Keys) -> tuple[Keys, Indices, Indices]:
 def _neighbours_via_parents(
     slots: Indices, children: Indices, above: Indices, neighbours: Indices, start: int, stop: int
 ) -> None:
-    """Two table reads a neighbour, with no hashing and no branch."""
+    """Find each neighbour with two table reads, with no hashing and no branch."""
     for i in range(np.uint32(start), np.uint32(stop)):
         parent, octant = np.uint32(slots[i] >> 3), np.uint32(slots[i] & 7)
         for k in range(27):

@@ -12,11 +12,12 @@ from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
 
 _CELL = 0.02
-_WEIGHT_WITHOUT_IMAGE = 0.1  # Geometry alone cannot see a door, and must not outvote what can.
+# Geometry alone cannot see a door, so frames without an image must not outvote those with one.
+_WEIGHT_WITHOUT_IMAGE = 0.1
 
 
 def gather(frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], up: str) -> LabelledCloud:
-    """One point for each 2 cm cell, with the label that most frames gave it and their share."""
+    """One point for each 2 cm cell, with its majority label and that label's share of the votes."""
     parts: list[tuple[Array, Array, Array]] = []
     origin = None
     for frame, labels in frames:
@@ -28,7 +29,7 @@ def gather(frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], up: st
         parts.append(
             (points[kept], labels.take(readings.indices[kept]), np.full(len(kept), weight))
         )
-        # Merging as it goes keeps memory in step with the room's size, not the recording's length.
+        # Merging along the way makes memory grow with the room, and not with the recording.
         if sum(len(part[0]) for part in parts[1:]) > max(len(parts[0][0]), 1_000_000):
             parts = [_tally(parts)[:3]]
     if origin is None:

@@ -23,7 +23,8 @@ _KNOBS = {
 _RANGES = {"cell": (MIN_CELL, 10), "ratio": (1e-6, 1), "cluster_size": (1, 1e6), "k": (1, 64)}
 _DOUBTFUL_CELL = 0.1
 
-Route = tuple[Indices, Indices]  # kept points, and the places in the frame that take their labels
+# A route says which kept point (first array) gives its label to which place in the frame (second).
+Route = tuple[Indices, Indices]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Subset:
         return None if self.grid is None else self.grid.cell
 
     def sources(self, points: Floats, labels: Bytes | None, k: int) -> Indices:
-        """For each of the simplified `points`, the kept point whose label it takes."""
+        """For each of the `points` that were thinned, the kept point whose label it takes."""
         if self.grid is not None and k == 1:
             return nearest_in_grid(points, self.grid)
         sources = np.full(len(points), -1, np.int32)
@@ -47,11 +48,12 @@ class Subset:
         return sources
 
     def routes(self, readings: Readings, k: int, labels: Bytes | None) -> list[Route]:
-        """The trusted readings' route, then the doubtful ones'."""
+        """The route to the trusted readings, and then the route to any doubtful ones."""
         points, doubtful = readings.cloud.points, readings.doubtful
         routes = [(self.sources(points, labels, k), readings.indices)]
         if len(doubtful):
-            # Their positions are rough and often far from any kept point: one search serves a cell.
+            # Doubtful readings are rough and often far from any kept point, so all those in one
+            # cell share one search.
             grid = grid_subset(doubtful, _DOUBTFUL_CELL)
             sources = vote(points.take(self.kept, 0), labels, doubtful.take(grid.kept, 0), k)
             routes.append((sources.take(grid.cell_of), readings.doubtful_indices))
@@ -60,10 +62,10 @@ class Subset:
 
 @dataclass(frozen=True)
 class Slimmer:
-    """How to thin, by the simplifier's own knob or by the `ratio` of points to keep.
+    """How to thin a cloud: by `cell` or `cluster_size`, or by the `ratio` of points to keep.
 
-    A grid with neither uses the model's own cell. Removed points take the majority label of their
-    `k` nearest kept ones.
+    A grid with neither `cell` nor `ratio` uses the model's own cell. Removed points take the
+    majority label of their `k` nearest kept ones.
     """
 
     simplify: str = "grid"
@@ -86,7 +88,7 @@ class Slimmer:
             raise _bad(f"simplify {self.simplify!r} needs {' or '.join(knobs)}")
 
     def overridden(self, options: Mapping[str, Any]) -> "Slimmer":
-        """With some fields changed. A new knob or simplifier replaces the old knob."""
+        """A copy with some fields changed. Any change but to `k` clears the old size or ratio."""
         if options.keys() <= {"k"}:
             return replace(self, **options)
         implied = {"cell": "grid", "cluster_size": "hierarchy"}

@@ -22,8 +22,8 @@ _CORNER_STEPS = KEY_STEPS[OFFSETS.all(axis=1)]
 
 
 class BlockTable(NamedTuple):
-    table: Array  # open addressing, from a block's key to its number
-    keys: Keys  # of each block's first place
+    table: Array  # a hash table with open addressing, from a block's key to its number
+    keys: Keys  # the key of each block's first place
     seen: Array  # the room's clock when a camera last saw the block
     slots: Array  # blocks x 64
 
@@ -33,13 +33,13 @@ class VoxelColumns(NamedTuple):
     points: Floats  # the mean reading
     toward: Floats  # the mean direction to the cameras
     evidence: Bytes  # the mean class probabilities, times 255
-    weights: Floats  # of the evidence; 0 in a free slot
-    misses: Bytes  # how many frames running have seen through it
-    changed: Keys  # the room's clock when it came, went or changed label
+    weights: Floats  # how much the evidence weighs; 0 in a free slot
+    misses: Bytes  # how many frames in a row have seen through the voxel
+    changed: Keys  # the room's clock when the voxel came, went or changed label
 
 
 def lazy_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Costs memory only as it is written, so a room never has to grow its tables mid-frame."""
+    """Zeros that take memory only once written, so that a room never grows its tables mid-frame."""
     size = prod(shape) * np.dtype(dtype).itemsize
     private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
     return np.frombuffer(mmap.mmap(-1, size, **private), dtype).reshape(shape)
@@ -63,7 +63,7 @@ def empty_blocks(rows: int) -> BlockTable:
 
 
 @inlined
-def _home(key: int, table_size: int) -> np.uint64:
+def _hash(key: int, table_size: int) -> np.uint64:
     return ((np.uint64(key) * GOLDEN >> np.uint64(32)) * np.uint64(table_size)) >> np.uint64(32)
 
 
@@ -76,7 +76,7 @@ def _place(key: int) -> np.uint64:
 def _probe(table: Array, block_keys: Keys, key: int) -> np.uint64:
     """Where in the table the block that holds `key` is, or would go."""
     wanted = key & BLOCK_MASK
-    spot = _home(wanted, len(table))
+    spot = _hash(wanted, len(table))
     while (table[spot] != 0) & (block_keys[table[spot]] != wanted):
         spot = (spot + np.uint64(1)) & np.uint64(len(table) - 1)
     return spot
@@ -84,7 +84,7 @@ def _probe(table: Array, block_keys: Keys, key: int) -> np.uint64:
 
 @kernel
 def hash_blocks(block_keys: Keys, count: int, size: int) -> Array:
-    """A table of `size`, a power of two, for the blocks from 1 to `count`."""
+    """A hash table of `size` entries, a power of two, for the blocks from 1 to `count`."""
     table = np.zeros(size, np.uint32)
     for block in range(1, count + 1):
         table[_probe(table, block_keys, block_keys[block])] = block
@@ -92,7 +92,7 @@ def hash_blocks(block_keys: Keys, count: int, size: int) -> Array:
 
 
 @inlined
-def _axes(bits: int) -> np.uint64:
+def _block_parities(bits: int) -> np.uint64:
     """Which of a key's three coordinates have their lowest block bit set."""
     return np.uint64((bits >> 2 * BITS & SIDE) | (bits >> BITS & SIDE) >> 1 | (bits & SIDE) >> 2)
 
@@ -105,13 +105,15 @@ def slots_around(blocks: BlockTable, keys: Keys, most: int) -> Array:
     for i, key in enumerate(keys):
         # The places lie in the blocks that hold the eight corners, which are mostly the same.
         low, count, present = key + _CORNER_STEPS[0], np.uint64(0), np.uint32(0)
-        crossed = _axes(low ^ key + _CORNER_STEPS[7])
+        crossed = _block_parities(low ^ key + _CORNER_STEPS[7])
         for corner in range(8):
             if corner & crossed == corner:
                 holders[corner] = table[_probe(table, block_keys, key + _CORNER_STEPS[corner])]
                 present |= holders[corner]
         for step in _STEPS[: 27 * (present != 0)]:
-            around[i, count] = places[holders[_axes(low ^ key + step)], _place(key + step)]
+            around[i, count] = places[
+                holders[_block_parities(low ^ key + step)], _place(key + step)
+            ]
             count += np.uint64(around[i, count] != 0)
             if count == most:
                 break
@@ -131,7 +133,10 @@ def _own_slots(blocks: BlockTable, keys: Keys, clock: int) -> Array:
 
 @kernel
 def find_slots(blocks: BlockTable, slot_keys: Keys, keys: Keys, clock: int) -> tuple[Array, Array]:
-    """Each key's slot or else an adjacent one, and whether it is its own. Blocks count as seen."""
+    """Each key's slot or else an adjacent one, and whether the slot is the key's own.
+
+    The blocks that hold these slots are marked as seen at `clock`.
+    """
     slots = _own_slots(blocks, keys, clock)
     is_own = slots != 0
     missing = np.flatnonzero(~is_own)

@@ -13,7 +13,8 @@ SATURATION = 4
 # A new voxel starts from an adjacent one's evidence at this share of its weight. Depth noise
 # thickens surfaces, and the new layers would otherwise flicker.
 _INHERITED = 0.3
-# For the same reason a reading counts for the voxels around it, less with distance, up to this.
+# Because of that noise, a reading also counts for the voxels within this distance, the nearer the
+# more.
 _REACH = 0.11
 _POSITION_RATE = np.float32(0.25)
 
@@ -33,7 +34,7 @@ def start_voxels(
 
 @kernel
 def add_readings(voxels: VoxelColumns, slots: Array, points: Floats, eye: Floats) -> None:
-    """Move each voxel's mean point and free side toward a reading that fell in it."""
+    """Move each voxel's mean point, and its direction to the cameras, toward a reading in it."""
     means, toward = voxels.points, voxels.toward
     for i, slot in enumerate(slots):
         x, y, z = eye[0] - points[i, 0], eye[1] - points[i, 1], eye[2] - points[i, 2]
@@ -51,10 +52,10 @@ def spread(
     voxels: VoxelColumns, around: Array, points: Floats, probabilities: Floats, rows: Indices,
     most: float, marks: Array,
 ) -> tuple[Indices, Floats, Floats]:  # fmt: skip
-    """Share each point's row of `probabilities` among the slots `around` it that are light enough.
+    """Share each point's row of `probabilities` among the slots `around` it, up to weight `most`.
 
-    Returns those slots, their sums of probabilities, and their sums of shares. `marks` is a zero
-    for each slot, and is left so.
+    Returns those slots, their sums of probabilities, and their sums of shares. `marks` is scratch
+    space: it has a zero for each slot, before and after.
     """
     means, weights = voxels.points, voxels.weights
     targets, count = np.empty(around.size, np.int32), 0

@@ -14,9 +14,10 @@ from roomsense.room.blocks import (
 )
 from roomsense.support.arrays import Array, Indices, Keys
 
-# Surfaces have about 20 voxels a block. Scattered points have one, and meet this bound first.
+# Surfaces have about 20 voxels a block. Scattered points have one, so they run out of blocks first.
 _LEAST_VOXELS_A_BLOCK = 4
-_SLACK = 0.02  # of the capacity is freed beyond the need, so that eviction is rare
+# An eviction frees this share of the capacity beyond the need, so that evictions are rare.
+_SLACK = 0.02
 
 
 class VoxelGrid:
@@ -70,7 +71,7 @@ class VoxelGrid:
         slots_short = slots_needed + _SLACK * self.capacity - self._spare_slots
         blocks_short = blocks_needed + _SLACK * self._block_capacity - self._spare_blocks
         seen = self.blocks.seen[1 : self.block_count + 1]
-        # What is in view now stays. Blocks are counted in batches, as few of them have to go.
+        # Blocks in view now stay. Voxels are counted a batch of blocks at a time, as few must go.
         oldest = 1 + np.argsort(seen)[: np.count_nonzero(seen < clock)]
         count, batch = 0, max(self._block_capacity // 1000, 1)
         while count < len(oldest) and (count < blocks_short or slots_short > 0):

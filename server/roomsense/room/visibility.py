@@ -1,4 +1,4 @@
-"""What a camera sees of things that were seen before: the same surface, or through them."""
+"""Checking earlier points against a depth frame: is each still on a surface, or seen through?"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class DepthMap:
 
 
 class Overlap(NamedTuple):
-    """How many of some earlier points a depth image shows in each way."""
+    """How many earlier points a depth frame shows on a surface, sees through, or hides."""
 
     on_surface: int
     seen_through: int
@@ -60,7 +60,7 @@ class Overlap(NamedTuple):
 
 @inlined
 def _margin(depth: np.float32) -> np.float32:
-    """Covers a phone's depth noise and drift."""
+    """How far a reading at this depth may be off, through a phone's noise and drift."""
     return np.float32(0.06) + np.float32(0.02) * depth
 
 
@@ -72,7 +72,7 @@ def _splat(points: Floats, m: Floats, rows: int, columns: int) -> Floats:
     e, f, g, h = m[1, 0], m[1, 1], m[1, 2], m[1, 3]
     p, q, r, s = m[2, 0], m[2, 1], m[2, 2], m[2, 3]
     width, height = np.float32(columns), np.float32(rows)
-    for i in range(len(points)):  # Apart from the scatter, so that it is vectorised.
+    for i in range(len(points)):  # This loop is separate from the next so that it is vectorised.
         x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
         depths[i] = depth = p * x + q * y + r * z + s
         u, v = (a * x + b * y + c * z + d) / depth, (e * x + f * y + g * z + h) / depth
@@ -97,7 +97,7 @@ def compare(points: Floats, nearest: Floats, m: Floats) -> Array:
         if not ((depth > _NEAREST) & (u >= 0) & (u < columns) & (v >= 0) & (v < rows)):
             continue
         own = nearest[np.uint32(v), np.uint32(u)]
-        # The four cells around it must all see past it: at an edge, one alone may.
+        # All four cells around the point must see past it, because at an edge a single one may.
         left = np.uint32(min(max(u - np.float32(0.5), np.float32(0)), np.float32(columns - 2)))
         top = np.uint32(min(max(v - np.float32(0.5), np.float32(0)), np.float32(rows - 2)))
         right, bottom = left + np.uint32(1), top + np.uint32(1)
@@ -118,7 +118,7 @@ def in_view(
     farthest = np.float32(0)
     for depth in nearest.reshape(-1):
         farthest = max(farthest, depth if depth < np.inf else np.float32(0))
-    # The frustum's five planes, facing inward, moved out by a block's radius.
+    # These are the frustum's five planes, facing inward and moved out by a block's radius.
     planes = np.empty((5, 4), np.float32)
     for k in range(4):
         planes[0, k], planes[1, k] = m[0, k], columns * m[2, k] - m[0, k]
@@ -156,7 +156,10 @@ def in_view(
 def unlink_missed(
     blocks: BlockTable, voxels: VoxelColumns, places: Array, verdicts: Array
 ) -> Array:
-    """Count the misses, and take out of their blocks the voxels that have too many."""
+    """Count how often in a row each voxel was seen through, and unlink those with too many misses.
+
+    Returns the slots that were taken out of their blocks.
+    """
     slots, misses = blocks.slots.reshape(-1), voxels.misses
     gone, count = np.empty(len(places), np.uint32), 0
     for i, place in enumerate(places):

@@ -1,4 +1,4 @@
-"""From a box that is being fitted to the one that is stored, and back."""
+"""Conversion between a `TurnedBox`, which is being fitted, and a `Box`, which is stored."""
 
 import numpy as np
 
@@ -9,19 +9,19 @@ from roomsense.scene.voxels import SceneVoxels
 from roomsense.support.arrays import Array
 
 
-def stored_box(block: TurnedBox, voxels: SceneVoxels, members: Array, kind: int) -> Box:
-    """Its sides are named so that it is turned by at most an eighth of a circle."""
-    quarters = round(block.yaw / (np.pi / 2))
+def stored_box(turned: TurnedBox, voxels: SceneVoxels, members: Array, kind: int) -> Box:
+    """The box to store, with its axes swapped so that its yaw is within 45 degrees of zero."""
+    quarters = round(turned.yaw / (np.pi / 2))
     label = voxels.label(members, kind)
     return Box(
         label=label,
         confidence=min(voxels.mean_shares(members)[voxels.kinds.of_class[label]], 1),
-        center=block.centre.tolist(),
-        size=block.size[[1, 0, 2] if quarters % 2 else [0, 1, 2]].tolist(),
-        yaw=block.yaw - quarters * np.pi / 2,
+        center=turned.centre.tolist(),
+        size=turned.size[[1, 0, 2] if quarters % 2 else [0, 1, 2]].tolist(),
+        yaw=turned.yaw - quarters * np.pi / 2,
     )
 
 
 def turned_box(box: Box) -> TurnedBox:
-    middle, half = box.center @ yaw_rotation(box.yaw), np.divide(box.size, 2)
-    return TurnedBox(box.yaw, middle - half, middle + half)
+    centre, half = box.center @ yaw_rotation(box.yaw), np.divide(box.size, 2)
+    return TurnedBox(box.yaw, centre - half, centre + half)

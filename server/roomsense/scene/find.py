@@ -16,13 +16,13 @@ from roomsense.scene.voxels import SceneVoxels
 
 
 def find_scene(snapshot: Snapshot, earlier: Scene) -> Scene:
-    """What the snapshot shows. A thing that `earlier` had keeps its id."""
+    """Find the snapshot's surfaces and objects. Those that `earlier` had keep their ids."""
     if not len(snapshot.points):
         return Scene(next_id=earlier.next_id)
     surfaces: list[Surface] = []
     boxes: list[Box] = []
-    owners = {}  # a top's box, both by index
-    # Each step takes its voxels, and leaves the rest to the next.
+    owners = {}  # from the index of a table's top in `surfaces` to that of its box in `boxes`
+    # Each step claims the voxels that it explains, and leaves the rest to the next.
     for storey in find_storeys(SceneVoxels(snapshot)):
         shell, walls = find_shell(storey)
         surfaces += shell

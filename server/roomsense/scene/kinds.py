@@ -24,16 +24,16 @@ _KIND_OF = {name: name for name in _INDOOR.classes} | {
 }
 # fmt: on
 SEATING = ("chair", "sofa", "bed")
-CASES = ("storage", "shelf", "refrigerator", "counter")
+CABINETS = ("storage", "shelf", "refrigerator", "counter")
 ON_WALLS = ("wall", "door", "window", "picture", "curtain")
 
 
 @dataclass(frozen=True, eq=False)
 class Kinds:
-    """The `indoor` classes, then each class of the model that is none of them."""
+    """Kinds are the scene's own classes: those of `indoor`, then the model's that fit none."""
 
     names: tuple[str, ...]
-    of_class: Array
+    of_class: Array  # the kind of each of the model's classes
 
     def __getitem__(self, name: str) -> int:
         return self.names.index(name)
@@ -46,7 +46,7 @@ class Kinds:
         return kind >= len(_INDOOR.classes)
 
     def among(self, *names: str) -> Array:
-        """A mask over the kinds."""
+        """A mask over the kinds that is true for these names."""
         return np.array([name in names for name in self.names])
 
     @cached_property
@@ -54,6 +54,7 @@ class Kinds:
         return ~self.among(*ON_WALLS, "floor", "ceiling", "television", "other")
 
     def shares(self, evidence: Bytes) -> Bytes:
+        """Each voxel's evidence for the model's classes, summed by kind."""
         return _summed(evidence, self.of_class, len(self.names))
 
     def label(self, kind: int, votes: Array) -> int:

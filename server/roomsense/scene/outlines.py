@@ -1,11 +1,11 @@
-"""Polygons around voxels, in plan."""
+"""Polygons around voxels, as seen from above."""
 
 import contourpy
 import numpy as np
 import shapely
 
-from roomsense.geometry.plans import bridge_rows
 from roomsense.geometry.rotations import yaw_rotation
+from roomsense.geometry.top_view import bridge_rows
 from roomsense.room.snapshot import VOXEL
 from roomsense.support.arrays import Array
 
@@ -18,15 +18,15 @@ def outline(
 ) -> shapely.Polygon:
     """The largest region that the points cover, without holes; it may be empty.
 
-    Gaps up to `gap` are filled along the axes of `yaw`, which keeps the inner corner of an L, but
-    not between two barriers. Parts narrower than `narrowest` are cut off.
+    Gaps up to `gap` are filled along the axes of `yaw`, which keeps the inner corner of an L. No
+    gap between two points of `barriers` is filled. Parts narrower than `narrowest` are cut off.
     """
     turn = yaw_rotation(yaw)[:2, :2]
     marked = points[:, :2] if barriers is None else np.concatenate([points[:, :2], barriers])
     plan = turn.T @ marked.T
     low, high = plan.min(axis=1), plan.max(axis=1)
     cell = max(VOXEL, float((high - low).max()) / _MOST_CELLS)
-    # Whole cells between the extremes, so that the outermost edges are exact.
+    # A whole number of cells fits between the extremes, so that the outermost edges are exact.
     cells = np.maximum(np.round((high - low) / cell), 1)
     steps = np.maximum((high - low) / cells, cell / 2)
     x, y = ((plan - low[:, None]) / steps[:, None] + 1.5).astype(np.intp)

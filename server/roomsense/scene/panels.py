@@ -1,4 +1,4 @@
-"""Doors, windows, pictures and other flat things: by their frames, or else by their labels."""
+"""Doors, windows, pictures and other flat things, found by their frames or else by their labels."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from roomsense.room.snapshot import VOXEL
 from roomsense.room.stored_scene import Box
 from roomsense.scene.boxes import stored_box
 from roomsense.scene.fitting import TurnedBox, best_yaw
-from roomsense.scene.placing import DEEPEST_CASE
+from roomsense.scene.hidden_sides import DEEPEST_CABINET
 from roomsense.scene.storey import Storey
 from roomsense.scene.walls import Wall
 from roomsense.support.arrays import Array, Floats
@@ -21,70 +21,71 @@ _LEAST_FILL, _LEAST_SHARE, _LEAST_FRAMED_SHARE = 0.3, 0.55, 0.15
 _THICKEST, _DEEPEST_FRAME, _FARTHEST_WALL = 0.35, 0.12, 1.0
 _DOOR_WIDTHS, _DOOR_HEIGHTS, _LOWEST_SILL = (0.65, 1.25), (1.9, 2.3), 0.7
 
-_Panel = tuple[TurnedBox, Array, int]  # with its voxels and its kind
+_Panel = tuple[TurnedBox, Array, int]  # a box, its voxels and its kind
 
 
 def find_panels(storey: Storey, walls: list[Wall]) -> list[Box]:
-    """Also takes their voxels. Walls have taken most of those already."""
+    """Find the flat objects, and claim those of their voxels that no wall has claimed."""
     voxels, boxes = storey.voxels, []
-    is_used = np.zeros_like(voxels.is_free)
+    is_used = np.zeros_like(voxels.is_unclaimed)
     framed = [panel for wall in walls for panel in _framed(storey, wall)]
-    for block, members, kind in [*framed, *_labelled(storey, walls)]:
+    for box, members, kind in [*framed, *_labelled(storey, walls)]:
         name = voxels.kinds.names[kind]
         width, height = _LEAST_SIZE[name]
-        if block.size[:2].max() < width or block.size[2] < height:
+        if box.size[:2].max() < width or box.size[2] < height:
             continue
         if name == "door" and storey.floor:
-            if not block.low[2] < storey.floor.height + 1 < block.high[2]:
+            if not box.low[2] < storey.floor.height + 1 < box.high[2]:
                 continue
-            block.low[2] = storey.floor.height
+            box.low[2] = storey.floor.height
         if is_used.take(members).mean() < 0.25:
-            block.thicken(VOXEL)
-            is_used[storey.within(block.grown(VOXEL, block.low[2], block.high[2]))] = True
-            voxels.is_free[members] = False
-            boxes.append(stored_box(block, voxels, members, kind))
+            box.thicken(VOXEL)
+            is_used[storey.within(box.grown(VOXEL, box.low[2], box.high[2]))] = True
+            voxels.is_unclaimed[members] = False
+            boxes.append(stored_box(box, voxels, members, kind))
     return boxes
 
 
 def _framed(storey: Storey, wall: Wall) -> Iterator[_Panel]:
     """Rectangles that stand out from a wall by more than its noise."""
     voxels, kinds = storey.voxels, storey.voxels.kinds
-    slab = wall.slab(-max(wall.skin, 0.02), _DEEPEST_FRAME)
-    proud = storey.within(slab.grown(0, wall.low[2] + 0.08, wall.high[2] - 0.08))
-    proud = proud[voxels.share(proud, kinds.is_furniture) < 0.7]
-    for members in voxels.clusters(proud, (VOXEL, VOXEL, VOXEL), 25):
+    slab = wall.slab(-max(wall.noise_margin, 0.02), _DEEPEST_FRAME)
+    raised = storey.within(slab.grown(0, wall.low[2] + 0.08, wall.high[2] - 0.08))
+    raised = raised[voxels.share(raised, kinds.is_furniture) < 0.7]
+    for members in voxels.clusters(raised, (VOXEL, VOXEL, VOXEL), 25):
         points = voxels.points.take(members, 0)
-        block = TurnedBox.around(points, wall.yaw)
-        if not _is_rectangle(block, points):
+        box = TurnedBox.around(points, wall.yaw)
+        if not _is_rectangle(box, points):
             continue
-        block.low[1] = wall.low[1]
-        deeper = block.grown(VOXEL, block.low[2], block.high[2] + VOXEL)
+        box.low[1] = wall.low[1]
+        deeper = box.grown(VOXEL, box.low[2], box.high[2] + VOXEL)
         deeper.low[1], deeper.high[1] = wall.low[1] + _DEEPEST_FRAME * np.array([1, 2])
-        if len(storey.within(deeper)) * VOXEL > block.size[0] + block.size[2]:
-            continue  # It is where a cupboard meets the wall.
-        bottom, top = storey.above_floor(block.low[2]), storey.above_floor(block.high[2])
-        is_door = _DOOR_WIDTHS[0] < block.size[0] < _DOOR_WIDTHS[1] and bottom < _LOWEST_SILL
-        inside = storey.within(block.grown(0.03, block.low[2], block.high[2]))
+        if len(storey.within(deeper)) * VOXEL > box.size[0] + box.size[2]:
+            continue  # This rectangle is the line along which a cupboard meets the wall.
+        bottom, top = storey.above_floor(box.low[2]), storey.above_floor(box.high[2])
+        is_door = _DOOR_WIDTHS[0] < box.size[0] < _DOOR_WIDTHS[1] and bottom < _LOWEST_SILL
+        inside = storey.within(box.grown(0.03, box.low[2], box.high[2]))
         votes = voxels.mean_shares(inside) * kinds.among(*_LEAST_SIZE)
-        is_filled = len(members) * VOXEL**2 > 0.8 * block.size[::2].prod()
+        is_filled = len(members) * VOXEL**2 > 0.8 * box.size[::2].prod()
         hung = "picture" if is_filled else "window"
         if is_door and "door" in kinds and _DOOR_HEIGHTS[0] < top < _DOOR_HEIGHTS[1]:
-            yield block, inside, kinds["door"]
+            yield box, inside, kinds["door"]
         elif bottom > _LOWEST_SILL and hung in kinds and votes.max() < _LEAST_SHARE:
-            yield block, inside, kinds[hung]
+            yield box, inside, kinds[hung]
         elif votes.max() > _LEAST_FRAMED_SHARE:
-            yield block, inside, int(votes.argmax())
+            yield box, inside, int(votes.argmax())
 
 
-def _is_rectangle(block: TurnedBox, points: Floats) -> bool:
+def _is_rectangle(box: TurnedBox, points: Floats) -> bool:
     """Whether the points run straight along both sides and the top."""
-    x, _, z = (block.local(points) - block.low).T
-    width, _, height = block.size
+    x, _, z = (box.local(points) - box.low).T
+    width, _, height = box.size
     edges = (z[x < 0.06], height), (z[x > width - 0.06], height), (x[z > height - 0.06], width)
     return all(len(set(along // VOXEL)) * VOXEL > 0.75 * length for along, length in edges)
 
 
 def _labelled(storey: Storey, walls: list[Wall]) -> Iterator[_Panel]:
+    """Flat clusters of voxels that are labelled as a door, a window or the like."""
     voxels = storey.voxels
     chosen = np.flatnonzero(voxels.kinds.among(*_LEAST_SIZE)[voxels.kind] & storey.is_here)
     for members in voxels.clusters(chosen, (0.07, 0.07, 0.1), 20, voxels.kind.take(chosen)):
@@ -93,7 +94,7 @@ def _labelled(storey: Storey, walls: list[Wall]) -> Iterator[_Panel]:
             continue
         parts, is_left = [], np.ones(len(members), bool)
         x, y, _ = points.mean(axis=0).tolist()
-        near = [wall for wall in walls if abs(wall.place(x, y)[1]) < _FARTHEST_WALL]
+        near = [wall for wall in walls if abs(wall.along_and_ahead(x, y)[1]) < _FARTHEST_WALL]
         for wall in near:  # Two panels may meet in a corner.
             is_on = is_left & wall.slab(0.3, 0.15).holds(points)
             if is_on.sum() > 0.3 * len(members) and _is_along(points[is_on], wall):
@@ -102,10 +103,10 @@ def _labelled(storey: Storey, walls: list[Wall]) -> Iterator[_Panel]:
         if not parts and (kind == voxels.kinds["television"] or not _is_front(points, near)):
             parts = [(members, best_yaw(points, storey.yaw))]
         for part, yaw in parts:
-            block = _flat(voxels.points.take(part, 0), yaw)
-            thickness, width = sorted(block.size[:2])
-            if thickness < _THICKEST and len(part) * VOXEL**2 > _LEAST_FILL * width * block.size[2]:
-                yield block, part, kind
+            box = _flat(voxels.points.take(part, 0), yaw)
+            thickness, width = sorted(box.size[:2])
+            if thickness < _THICKEST and len(part) * VOXEL**2 > _LEAST_FILL * width * box.size[2]:
+                yield box, part, kind
 
 
 def _is_along(points: Floats, wall: Wall) -> bool:
@@ -114,15 +115,16 @@ def _is_along(points: Floats, wall: Wall) -> bool:
 
 
 def _is_front(points: Floats, walls: list[Wall]) -> bool:
-    """A cupboard's plain front is often called a door or a picture."""
+    """Whether the points are a cupboard's front, which models often label door or picture."""
     return any(
-        wall.slab(-0.25, DEEPEST_CASE).holds(points).mean() > 0.5 and _is_along(points, wall)
+        wall.slab(-0.25, DEEPEST_CABINET).holds(points).mean() > 0.5 and _is_along(points, wall)
         for wall in walls
     )
 
 
 def _flat(points: Floats, yaw: float) -> TurnedBox:
-    block, core = TurnedBox.around(points, yaw), TurnedBox.around(points, yaw, 0.08)
+    """The box around the points, with more strays left out across its thin side."""
+    box, core = TurnedBox.around(points, yaw), TurnedBox.around(points, yaw, 0.08)
     thin = int(core.size[:2].argmin())
-    block.low[thin], block.high[thin] = core.low[thin], core.high[thin]
-    return block
+    box.low[thin], box.high[thin] = core.low[thin], core.high[thin]
+    return box

@@ -7,14 +7,14 @@ import numpy as np
 
 from roomsense.geometry.surface import find_floor
 from roomsense.room.snapshot import VOXEL
-from roomsense.scene.fitting import TurnedBox, middle
+from roomsense.scene.fitting import TurnedBox, median
 from roomsense.scene.voxels import PlanePatch, SceneVoxels, members_of
 from roomsense.support.arrays import Array
 
-SQUARE = np.radians(5)
+SQUARE_ANGLE = np.radians(5)
 LEAST_HEADROOM = 1.8
 _SAME_LEVEL = 0.13  # Drift puts parts of one floor this far apart; a step is higher.
-_FLOOR_SKIN, _FLOOR_DEPTH = 0.06, 0.2
+_FLOOR_MARGIN, _FLOOR_DEPTH = 0.06, 0.2
 _LEAST_FLOOR, _SURE_FLOOR = 0.15, 1.5  # m2
 
 
@@ -32,28 +32,28 @@ class LevelSurface:
 class Storey:
     voxels: SceneVoxels
     floor: LevelSurface | None
-    is_here: Array  # for each voxel
+    is_here: Array  # for each voxel, whether it is in this storey
     patches: list[PlanePatch]
-    yaw: float  # what most upright faces are square to
+    yaw: float  # Most upright faces are square to this direction.
 
     def above_floor(self, height: float) -> float:
-        """NaN, which fails every comparison, where no floor was seen."""
+        """A height measured from the floor. Without a floor it is NaN, so comparisons fail."""
         return height - self.floor.height if self.floor else np.nan
 
-    def askew(self, yaw: float) -> float:
-        """How far it turns from being square to the room."""
+    def skew(self, yaw: float) -> float:
+        """The angle from the nearest of the room's four main directions to `yaw`."""
         return (yaw - self.yaw + np.pi / 4) % (np.pi / 2) - np.pi / 4
 
-    def within(self, block: TurnedBox) -> Array:
-        inside = self.voxels.within(block)
+    def within(self, box: TurnedBox) -> Array:
+        inside = self.voxels.within(box)
         return inside[self.is_here.take(inside)]
 
-    def take_floor(self) -> None:
+    def claim_floor(self) -> None:
         if self.floor:
             voxels, above = self.voxels, self.voxels.heights - self.floor.height
             is_called_floor = (voxels.kind == voxels.kinds["floor"]) & (above < _FLOOR_DEPTH)
-            voxels.is_free[self.is_here & ((above < _FLOOR_SKIN) | is_called_floor)] = False
-            voxels.is_free[self.floor.members] = False
+            voxels.is_unclaimed[self.is_here & ((above < _FLOOR_MARGIN) | is_called_floor)] = False
+            voxels.is_unclaimed[self.floor.members] = False
 
 
 def find_storeys(voxels: SceneVoxels) -> list[Storey]:
@@ -68,8 +68,8 @@ def find_storeys(voxels: SceneVoxels) -> list[Storey]:
     return storeys
 
 
-def levels(voxels: SceneVoxels, patches: list[PlanePatch]) -> list[LevelSurface]:
-    """Level patches, given largest first, joined by height. The lowest comes first."""
+def level_surfaces(voxels: SceneVoxels, patches: list[PlanePatch]) -> list[LevelSurface]:
+    """Join level patches, given largest first, by their heights. The result is lowest first."""
     groups: list[list[PlanePatch]] = []
     for patch in patches:
         for group in groups:
@@ -78,7 +78,7 @@ def levels(voxels: SceneVoxels, patches: list[PlanePatch]) -> list[LevelSurface]
                 break
         else:
             groups.append([patch])
-    found = [LevelSurface(middle(voxels.heights.take(m)), m) for m in map(members_of, groups)]
+    found = [LevelSurface(median(voxels.heights.take(m)), m) for m in map(members_of, groups)]
     return sorted(found, key=lambda level: level.height)
 
 
@@ -91,14 +91,15 @@ def _floors(voxels: SceneVoxels) -> list[LevelSurface]:
         patches = [
             p for p in patches if lowest is not None and abs(p.centre[2] - lowest) < _SAME_LEVEL
         ]
-    candidates = levels(voxels, patches)
+    candidates = level_surfaces(voxels, patches)
     floors: list[LevelSurface] = []
     for level in candidates:
-        # Less beneath a floor is a reflection or a stair; less above it is a mislabelled table.
+        # A much smaller level is a reflection or a stair if it lies beneath a floor, and a
+        # mislabelled table if it lies above.
         rivals = [c.area for c in candidates if abs(c.height - level.height) < LEAST_HEADROOM]
         if level.area < max(0.3 * max(rivals), _SURE_FLOOR if floors else _LEAST_FLOOR):
             continue
-        if level.area < _SURE_FLOOR:  # A glimpse of a low table looks the same.
+        if level.area < _SURE_FLOOR:  # A small level may be part of a low table.
             beneath = np.count_nonzero(voxels.heights < level.height - _FLOOR_DEPTH)
             if beneath > 0.1 * len(level.members):
                 continue

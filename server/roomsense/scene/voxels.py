@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roomsense.geometry.plans import in_box
 from roomsense.geometry.regions import connected, grow_planes, local_means, mean_of_rows
 from roomsense.geometry.surface import FLATNESS_COLUMN, local_shape
+from roomsense.geometry.top_view import in_box
 from roomsense.geometry.voxels import build_levels, cell_keys, number_cells
 from roomsense.room.snapshot import VOXEL, Snapshot
 from roomsense.scene.fitting import TurnedBox
@@ -16,7 +16,7 @@ from roomsense.support.arrays import Array, Floats
 
 _LEVEL, _UPRIGHT = 0.8, 0.2  # the square of a normal's z
 _LEAST_PATCH = 12
-_MOST_GROUPS = 2000  # This bounds the Python that noise can cost.
+_MOST_GROUPS = 2000  # Noise makes countless groups, and each costs time in Python.
 _TILE, _TILES_A_ROW = 0.5, 1 << 24
 
 
@@ -27,20 +27,23 @@ class PlanePatch:
     members: Array
     centre: Array
     normal: Array  # towards free space
-    shares: Array  # of each kind
+    shares: Array  # the mean probability of each kind
 
     @property
     def area(self) -> float:
-        """Too high where the surface is thick."""
+        """An estimate from the number of voxels, which is too high for a thick surface."""
         return len(self.members) * VOXEL**2
 
 
 class SceneVoxels:
-    """Its voxels are in the order of their tiles in plan. Steps take them by clearing `is_free`."""
+    """A snapshot's voxels, sorted by square tiles of the floor so that a box's are found quickly.
+
+    Each step of `find_scene` claims the voxels that it explains, by clearing `is_unclaimed`.
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
         points = np.array(snapshot.points, np.float32, order="C")
-        # A mean can round into the next voxel. Of two in one place, either will do.
+        # A voxel's mean can round into the next voxel. Where two then share a cell, one is kept.
         cell_of, cells = number_cells(cell_keys(points, VOXEL))
         rows = np.empty(len(cells), np.intp)
         rows[cell_of] = np.arange(len(points))
@@ -52,7 +55,7 @@ class SceneVoxels:
         self.toward = snapshot.toward.take(self._rows, 0).astype(np.float32, copy=False)
         self.heights = self.points[:, 2].copy()
         self.kinds = kinds_of(snapshot.classes)
-        self.is_free = np.ones(len(cells), bool)  # not yet part of a surface or an object
+        self.is_unclaimed = np.ones(len(cells), bool)  # not yet part of a surface or an object
 
         neighbours = self.neighbours = build_levels(cells, 4)[0].neighbours
         shares = self.kinds.shares(self._evidence).take(self._rows, 0)
@@ -62,11 +65,11 @@ class SceneVoxels:
         order, ends = grow_planes(thinned, self.normals, neighbours)
         self.patches = [self.patch(members) for members in _largest(order, ends, _LEAST_PATCH)]
 
-    def within(self, block: TurnedBox) -> Array:
-        tiles = _tiles(block.footprint())
+    def within(self, box: TurnedBox) -> Array:
+        tiles = _tiles(box.footprint())
         (left, front), (right, back) = tiles.min(axis=0), tiles.max(axis=0)
         ends = np.arange(left, right + 1)[:, None] * _TILES_A_ROW + (front, back + 1)
-        return in_box(self.points, self._tiles.searchsorted(ends), block.yaw, block.low, block.high)
+        return in_box(self.points, self._tiles.searchsorted(ends), box.yaw, box.low, box.high)
 
     def mean_shares(self, members: Array) -> Array:
         return mean_of_rows(self.shares, members) / 255
@@ -85,7 +88,10 @@ class SceneVoxels:
     def clusters(
         self, members: Array, cell: tuple[float, float, float], least: int, apart: Array | int = 0
     ) -> list[Array]:
-        """Groups in touching cells, the largest first. Those differing in `apart` never touch."""
+        """The groups of at least `least` members whose cells touch, the largest first.
+
+        Members with different values in `apart` are never in one group.
+        """
         if len(members) < least:
             return []
         scaled = self.points.take(members, 0)
@@ -110,6 +116,7 @@ def _tiles(plan: Array) -> Array:
 
 
 def _largest(order: Array, ends: Array, least: int) -> list[Array]:
+    """The groups of `least` voxels or more, largest first. `ends` cuts `order` into groups."""
     sizes = np.diff(ends, prepend=0)
     chosen = np.flatnonzero(sizes >= least)
     chosen = chosen[np.argsort(-sizes[chosen], kind="stable")[:_MOST_GROUPS]]
@@ -117,7 +124,7 @@ def _largest(order: Array, ends: Array, least: int) -> list[Array]:
 
 
 def _normals(shape: Floats, toward: Floats) -> Floats:
-    """Exactly vertical or horizontal, facing the cameras; zero on slopes and edges."""
+    """Normals made exactly vertical or horizontal, facing the cameras; zero on slopes and edges."""
     flatness = shape[:, FLATNESS_COLUMN]
     heading = np.arctan2(2 * shape[:, 1], shape[:, 0] - shape[:, 3]) / 2
     x, y = np.cos(heading), np.sin(heading)

@@ -7,9 +7,9 @@ import numpy as np
 
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.room.snapshot import VOXEL
-from roomsense.scene.fitting import TurnedBox, middle
+from roomsense.scene.fitting import TurnedBox, median
 from roomsense.scene.kinds import ON_WALLS
-from roomsense.scene.storey import SQUARE, Storey
+from roomsense.scene.storey import SQUARE_ANGLE, Storey
 from roomsense.scene.voxels import PlanePatch, members_of
 from roomsense.support.arrays import Array, Floats
 
@@ -19,23 +19,24 @@ _DOORWAY, _LONGEST_GAP = 1.3, 5.0
 _LEAST_AREA, _LEAST_SIDE = 0.4, 0.3
 _WIDEST_CUPBOARD = 1.7
 OVER_FURNITURE, _WIDEST_FURNITURE, _FURNITURE_DEPTH = 2.25, 3.0, 0.9
-_MOST_HIDDEN = 1.3  # Furniture hides this much of a wall's foot, and cameras miss as much above.
+# Furniture can hide this much of a wall's foot, and cameras can miss as much of its top.
+_MOST_HIDDEN = 1.3
 _CORNER_REACH = 0.8
-_THINNEST_SKIN, _THICKEST_SKIN, _BEHIND = 0.015, 0.1, 0.3
+_LEAST_MARGIN, _MOST_MARGIN, _BEHIND = 0.015, 0.1, 0.3
 
 
 @dataclass(eq=False)
 class Wall(TurnedBox):
-    """A block without thickness. Its own x runs along it, and its y points into the room."""
+    """A box without thickness. Its own x runs along the wall, and its y points into the room."""
 
-    skin: float = 0  # how far noise scatters its readings
+    noise_margin: float = 0  # how far noise scatters its readings
 
     @property
     def normal(self) -> Array:
         return np.array([-np.sin(self.yaw), np.cos(self.yaw), 0])
 
-    def place(self, x: float, y: float) -> tuple[float, float]:
-        """How far a point lies along it from its start, and how far ahead of it."""
+    def along_and_ahead(self, x: float, y: float) -> tuple[float, float]:
+        """How far a point lies along the wall from its start, and how far ahead of the wall."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return x * cos + y * sin - self.low.item(0), y * cos - x * sin - self.low.item(1)
 
@@ -45,27 +46,29 @@ class Wall(TurnedBox):
         return np.array(local) @ yaw_rotation(-self.yaw)
 
     def slab(self, behind: float, ahead: float) -> TurnedBox:
+        """The box that reaches this far behind the wall and this far ahead of it."""
         return TurnedBox(self.yaw, self.low - (0, behind, 0), np.add(self.high, (0, ahead, 0)))
 
 
 def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
-    """Also takes their voxels."""
+    """Find the storey's walls, and claim their voxels."""
     upright = [patch for patch in storey.patches if not patch.normal[2]]
     centres, normals = np.array([p.centre for p in upright]), np.array([p.normal for p in upright])
-    is_open, found = np.ones(len(upright), bool), []
+    is_ungrouped, found = np.ones(len(upright), bool), []
     for index, patch in enumerate(upright):
-        if not is_open[index] or patch.area < _LEAST_AREA / 3 or not _is_wall(storey, patch):
+        if not is_ungrouped[index] or patch.area < _LEAST_AREA / 3 or not _is_wall(storey, patch):
             continue
-        group, is_open[index] = [patch], False
+        group, is_ungrouped[index] = [patch], False
         wall = _fitted(storey, group)
-        if wall.size[0] < 2 and abs(storey.askew(wall.yaw)) < 2 * SQUARE:  # Too short to aim with.
+        # A short wall's direction is unsure, so it is made square to the room.
+        if wall.size[0] < 2 and abs(storey.skew(wall.yaw)) < 2 * SQUARE_ANGLE:
             points = storey.voxels.points.take(patch.members, 0)
-            wall = _at_yaw(points, wall.yaw - storey.askew(wall.yaw))
-        for _ in range(4):  # Each fit is truer, so it may reach more.
+            wall = _at_yaw(points, wall.yaw - storey.skew(wall.yaw))
+        for _ in range(4):  # Each fit is more exact than the last, so more patches may join.
             offsets = np.abs(centres @ wall.normal - wall.low[1])
-            in_plane = is_open & (normals @ wall.normal > _PARALLEL) & (offsets < _SAME_PLANE)
+            in_plane = is_ungrouped & (normals @ wall.normal > _PARALLEL) & (offsets < _SAME_PLANE)
             joined = [k for k in np.flatnonzero(in_plane) if _joins(storey, wall, upright[k])]
-            is_open[joined] = False
+            is_ungrouped[joined] = False
             group += [upright[k] for k in joined]
             if joined or len(group) == 1:
                 wall = _fitted(storey, group)
@@ -75,7 +78,7 @@ def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
             found.append((wall, members))
 
     seen = [wall for wall, _ in found]
-    found = [(wall, members) for wall, members in found if not _is_false(storey, wall, seen)]
+    found = [(wall, members) for wall, members in found if not _is_spurious(storey, wall, seen)]
     walls = [wall for wall, _ in found]
     for wall in walls:
         if storey.floor and storey.above_floor(wall.low[2]) < _MOST_HIDDEN:
@@ -84,18 +87,19 @@ def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
             wall.high[2] = max(ceiling, wall.low[2] + _LEAST_SIDE)
     _meet_at_corners(walls)
     for wall, members in found:
-        _take(storey, wall, members)
+        _claim_voxels(storey, wall, members)
     return walls
 
 
-def _take(storey: Storey, wall: Wall, members: Array) -> None:
-    """All that is within the wall's own noise, and a little further if it is not furniture."""
+def _claim_voxels(storey: Storey, wall: Wall, members: Array) -> None:
+    """Claim the voxels within the wall's noise, and those near it that are not furniture."""
     voxels, normal, offset = storey.voxels, wall.normal, wall.low[1]
-    wall.skin = min(max(3 * _noise(storey, wall, members), _THINNEST_SKIN), _THICKEST_SKIN)
-    slab = wall.slab(_BEHIND, _THICKEST_SKIN)
+    wall.noise_margin = min(max(3 * _noise(storey, wall, members), _LEAST_MARGIN), _MOST_MARGIN)
+    slab = wall.slab(_BEHIND, _MOST_MARGIN)
     near = storey.within(slab.grown(0, slab.low[2] - 0.2, slab.high[2] + 0.2))
-    is_skin = voxels.points.take(near, 0) @ normal - offset < wall.skin
-    voxels.is_free[near[is_skin | (voxels.share(near, voxels.kinds.is_furniture) < 0.25)]] = False
+    is_in_margin = voxels.points.take(near, 0) @ normal - offset < wall.noise_margin
+    is_wall = is_in_margin | (voxels.share(near, voxels.kinds.is_furniture) < 0.25)
+    voxels.is_unclaimed[near[is_wall]] = False
 
 
 def _is_wall(storey: Storey, patch: PlanePatch) -> bool:
@@ -116,14 +120,17 @@ def _fitted(storey: Storey, patches: list[PlanePatch]) -> Wall:
 
 
 def _at_yaw(points: Floats, yaw: float) -> Wall:
-    block = TurnedBox.around(points, yaw, 0.002)
-    wall = Wall(block.yaw, block.low, block.high)
-    wall.low[1] = wall.high[1] = middle(points @ wall.normal)
+    box = TurnedBox.around(points, yaw, 0.002)
+    wall = Wall(box.yaw, box.low, box.high)
+    wall.low[1] = wall.high[1] = median(points @ wall.normal)
     return wall
 
 
 def _joins(storey: Storey, wall: Wall, patch: PlanePatch) -> bool:
-    """Across a doorway, or a longer gap unless the room is seen to go on behind that."""
+    """Whether a patch in the wall's plane is part of the wall.
+
+    The gap between them may be as wide as a doorway, or wider if nothing was seen behind the gap.
+    """
     along, across, _ = wall.local(storey.voxels.points.take(patch.members, 0)).T
     if patch.area < 1 and np.mean(np.abs(across - wall.low[1]) < _SAME_PLANE) < 0.8:
         return False
@@ -138,14 +145,17 @@ def _joins(storey: Storey, wall: Wall, patch: PlanePatch) -> bool:
 
 
 def _is_solid(storey: Storey, wall: Wall, members: Array) -> bool:
-    """Glass and depth edges leave ragged sheets of readings, askew or edge-on to the camera."""
+    """Whether the voxels fill the wall and face the cameras.
+
+    Glass and depth edges leave ragged sheets of readings, askew or edge-on to the camera.
+    """
     voxels, area = storey.voxels, len(members) * VOXEL**2
     is_sunk = storey.above_floor(wall.high[2]) < _LEAST_SIDE
     if is_sunk or area < _LEAST_AREA or wall.size[::2].min() < _LEAST_SIDE:
         return False
     facing = voxels.mean_toward(members) @ wall.normal
     fill = area / wall.size[::2].prod()
-    if abs(storey.askew(wall.yaw)) < SQUARE:
+    if abs(storey.skew(wall.yaw)) < SQUARE_ANGLE:
         return bool(facing > 0.15 and (fill > 0.4 or area > 2))
     is_clear = area > 1.5 or _noise(storey, wall, members) < 0.012
     return bool(facing > 0.2 and (area > 3 or (fill > 0.6 and is_clear)))
@@ -153,11 +163,11 @@ def _is_solid(storey: Storey, wall: Wall, members: Array) -> bool:
 
 def _noise(storey: Storey, wall: Wall, members: Array) -> float:
     offsets = storey.voxels.points.take(members, 0) @ wall.normal - wall.low[1]
-    return middle(np.abs(offsets))
+    return median(np.abs(offsets))
 
 
-def _is_false(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
-    """Whether it is a longer wall's double, or furniture with more of the room behind it."""
+def _is_spurious(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
+    """Whether the wall is a copy of a longer one, or furniture with more of the room behind it."""
     (x, y, _), width, top = wall.centre.tolist(), wall.size[0], wall.high[2]
     may_be_furniture = width < _WIDEST_FURNITURE and not storey.above_floor(top) > OVER_FURNITURE
     behind = wall.slab(_FURNITURE_DEPTH, -0.2).grown(0, top + VOXEL, top + _MOST_HIDDEN)
@@ -166,7 +176,7 @@ def _is_false(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
     if width < _FURNITURE_DEPTH and storey.above_floor(top) < _MOST_HIDDEN:
         return True
     for other in walls:
-        along, ahead = other.place(x, y)
+        along, ahead = other.along_and_ahead(x, y)
         if other is wall or abs(ahead) > _FURNITURE_DEPTH:
             continue
         slack = _DOORWAY if may_be_furniture and width < _WIDEST_CUPBOARD and ahead > 0.25 else 0
@@ -177,12 +187,12 @@ def _is_false(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
             if -_BEHIND < ahead < reach and (slack or other.size[0] > width):
                 return True
         elif may_be_furniture and other.high[2] > top + 0.15 and 0 < ahead < width / 2 + 0.2 < 0.7:
-            return True  # its side
+            return True  # It is the side of furniture that stands against the other wall.
     return False
 
 
 def _meet_at_corners(walls: list[Wall]) -> None:
-    """Move each end to where it crosses another wall, if that is near an end of both."""
+    """Move each wall's end to where it crosses another wall, if that is near an end of both."""
     if not walls:
         return
     normals = np.array([wall.normal[:2] for wall in walls])
@@ -191,7 +201,7 @@ def _meet_at_corners(walls: list[Wall]) -> None:
     spans = np.array([(wall.low[0], wall.high[0]) for wall in walls])
     sines = alongs @ normals.T
     with np.errstate(divide="ignore", invalid="ignore"):
-        # How far along wall i it crosses wall j
+        # Row i, column j is how far along wall i it crosses wall j.
         crossings = (offsets - offsets[:, None] * (normals @ normals.T)) / sines
         beyond = np.stack([spans[:, :1] - crossings, crossings - spans[:, 1:]])
         can_meet = (np.abs(sines) > 0.4) & (beyond.max(axis=0).T < _CORNER_REACH)

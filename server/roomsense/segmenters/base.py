@@ -11,11 +11,11 @@ from roomsense.support.errors import InputError
 
 
 class Segmenter(ABC):
-    """Safe to call from several threads at once."""
+    """A model that gives class probabilities. It is safe to call from several threads at once."""
 
-    # Rough times on the reference machine. The budget controller measures the true scale.
+    # These are rough times on the reference machine. The budget measures the true scale.
     fixed_ms, ms_per_point = 0.5, 0.001
-    # What a result weighs in a room's memory when the frame has an image; without one, 1.
+    # A result weighs this much in a room's memory if its frame has an image, and otherwise 1.
     strength = 1.0
 
     def __init__(self, name: str, cell: float) -> None:

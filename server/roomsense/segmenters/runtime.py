@@ -48,7 +48,7 @@ def _open(path: Path, provider: str, threads: int) -> onnxruntime.InferenceSessi
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures arrive as exceptions.
-    # Patterns and the arena are kept for each new input shape, and every frame has one.
+    # onnxruntime would keep memory for each new input shape, and every frame has a new shape.
     options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     # Threads may spin between operators, but must sleep once the frame is done.
     options.add_session_config_entry("session.force_spinning_stop", "1")

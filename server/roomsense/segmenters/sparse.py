@@ -20,8 +20,8 @@ from roomsense.support.errors import ModelError
 from roomsense.support.progress import report_progress
 from roomsense.support.threads import on_all_cores
 
-# Most voxels in one run, at the network's cell and at 16 times it. Scattered points fill the
-# coarse levels, where a voxel costs 7 kB; either limit means about 100 MB.
+# One run takes at most this many voxels, at the network's cell and at 16 times it. Scattered points
+# fill the coarse levels, where a voxel costs 7 kB. Either limit means about 100 MB.
 _MAX_VOXELS, _MAX_COARSE_VOXELS = 100_000, 10_000
 
 
@@ -36,7 +36,7 @@ class SparseSegmenter(Segmenter):
         return self._by_tiles(cloud, cell, lambda probabilities: probabilities)
 
     def decide(self, cloud: Cloud, cell: float | None, label_set: LabelSet) -> Bytes:
-        """Tile by tile, since a building's probabilities would take gigabytes."""
+        """Decide tile by tile, since a whole building's probabilities would take gigabytes."""
         return self._by_tiles(cloud, cell, label_set.decide)
 
     def _by_tiles(
@@ -72,7 +72,7 @@ class SparseSegmenter(Segmenter):
         )
 
     def _predictor(self, cloud: Cloud) -> Callable[[VoxelizedCloud], Floats]:
-        """What gives the probabilities of any tile of this cloud."""
+        """A function that gives the probabilities for any tile of this cloud."""
         return lambda voxels: self.graph.run("probabilities", network_inputs(voxels))
 
 

@@ -24,17 +24,17 @@ _MIN_CAMERA_HEIGHT = 0.9  # A level surface nearer than this below the camera ma
 class VoxelizedCloud:
     features: Floats
     points: Floats
-    voxel_of: Indices  # per point of the cloud
+    voxel_of: Indices  # the voxel of each point of the cloud
     levels: list[IndexLevel]
     ground: float  # the floor's height, found or guessed
 
     def to_points(self, rows: Array) -> Array:
-        """One row a voxel as one row a point."""
+        """Turn a row for each voxel into a row for each point of the cloud."""
         return rows if len(rows) == len(self.voxel_of) else rows.take(self.voxel_of, axis=0)
 
 
 def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> VoxelizedCloud:
-    """One point a cell, and what the network is told about each."""
+    """Keep one point in each cell, and compute the features that the network gets for it."""
     grid = grid_subset(cloud.points, cell)
     if len(grid.kept) < len(cloud):
         cloud = cloud.take(grid.kept)
@@ -110,7 +110,7 @@ def _features(
         row[15], row[16] = floor_known, (cell - 0.06) * 30
 
         if has_camera:
-            # n n^T times the way to the camera is the normal, turned to the camera.
+            # n n^T times the direction to the camera is the normal, turned to face the camera.
             nx = -(shape[i, 0] * x + shape[i, 1] * y + shape[i, 2] * z)
             ny = -(shape[i, 1] * x + shape[i, 3] * y + shape[i, 4] * z)
             nz = -(shape[i, 2] * x + shape[i, 4] * y + shape[i, 5] * z)

@@ -160,5 +160,5 @@ def _fixed_sizes(name: str, shape: list[Any], layout: Layout) -> dict[str, int]:
 
 
 def _swap_layout(values: Array, layout: Layout) -> Array:
-    """Batch x points x channels as `layout`."""
+    """An array of batch x points x channels, rearranged as `layout`."""
     return values[0] if layout == "NC" else values.transpose(0, 2, 1) if layout == "BCN" else values

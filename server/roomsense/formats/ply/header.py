@@ -15,7 +15,7 @@ _TYPES = {
     "int32": "i4", "uint32": "u4", "int64": "i8", "uint64": "u8", "float32": "f4", "float64": "f8",
 }
 # fmt: on
-_MAX_LISTS = 16  # in a row, whose layout is worked out anew after each
+_MAX_LISTS = 16  # This is for one row, whose layout is worked out anew after each list.
 
 
 class Property(NamedTuple):
@@ -32,7 +32,7 @@ class Element:
 
 
 def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
-    """Whether the body is binary, and its elements. Leaves the file at the body."""
+    """Whether the body is binary, and its elements. Reading stops at the start of the body."""
     lines = header_lines(file)
     if next(lines).lower() != "ply":
         raise InputError("it does not start with 'ply'")

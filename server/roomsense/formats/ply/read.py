@@ -48,8 +48,8 @@ def read_ply(path: Path, with_faces: bool = True) -> Scan:
         if with_faces and len(block) and name in (block.dtype.names or ())
     ]
     check_count(sum(len(p) * max(p.shape[1] - 2, 0) for p in polygons), "faces")
-    patches = [MeshPart(fan(corners.astype(np.int64))) for corners in polygons]
-    return with_surface(scan, patches) if patches else scan
+    parts = [MeshPart(fan(corners.astype(np.int64))) for corners in polygons]
+    return with_surface(scan, parts) if parts else scan
 
 
 def _row_type(element: Element, length_at: Callable[[np.dtype, str], int], text: bool) -> np.dtype:

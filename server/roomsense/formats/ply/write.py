@@ -50,5 +50,5 @@ def write_labelled_ply(
 
 
 def _escaped(name: str) -> str:
-    """One line of ASCII. Some readers end the header at any "end_header", even in a comment."""
+    """A name as one line of ASCII. Some readers stop at any "end_header", even in a comment."""
     return quote(name, safe=" /()&+,:'", errors="replace").replace("end_header", "end%5Fheader")

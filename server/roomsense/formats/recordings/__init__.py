@@ -8,7 +8,7 @@ from roomsense.formats.guards import reading
 from roomsense.formats.recording import Recording
 from roomsense.formats.recordings import arkitscenes, polycam, record3d, scanner_app, stray, tum
 from roomsense.formats.recordings.files import Files, open_files
-from roomsense.formats.recordings.playback import Contents, playable
+from roomsense.formats.recordings.playback import FrameListing, playable
 from roomsense.formats.recordings.session import open_session
 from roomsense.formats.recordings.session_file import SUFFIX, is_session
 from roomsense.support.errors import InputError
@@ -18,7 +18,7 @@ class _Layout(NamedTuple):
     kind: str
     up: str
     marker: str  # a pattern for a file that only this layout has
-    read: Callable[[Files], Contents]
+    read: Callable[[Files], FrameListing]
 
 
 _LAYOUTS = (

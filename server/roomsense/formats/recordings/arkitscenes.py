@@ -3,7 +3,7 @@
 import numpy as np
 
 from roomsense.formats.recordings.files import Files
-from roomsense.formats.recordings.playback import Contents, Shot
+from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import FROM_CV_AXES, axis_angle_pose
 from roomsense.formats.recordings.timeline import Timeline, timed_rows
 from roomsense.frames.frame import Camera
@@ -11,8 +11,8 @@ from roomsense.frames.frame import Camera
 _TOLERANCE = 0.005  # seconds, as in the dataset's own loader
 
 
-def read(files: Files) -> Contents:
-    contents = Contents(files)
+def read(files: Files) -> FrameListing:
+    listing = FrameListing(files)
     depths, confidences, images, lenses = (
         _assets(files, folder)
         for folder in ("lowres_depth", "confidence", "lowres_wide", "lowres_wide_intrinsics")
@@ -20,14 +20,14 @@ def read(files: Files) -> Contents:
     for time, row in timed_rows(files.lines("lowres_wide.traj"), 6).items():
         depth, lens = depths.at(time), lenses.at(time)
         if depth is None or lens is None:
-            contents.gaps["without depth" if depth is None else "without intrinsics"] += 1
+            listing.faults["without depth" if depth is None else "without intrinsics"] += 1
             continue
-        with contents.tolerating("with an unreadable camera", lens):
+        with listing.tolerating("with an unreadable camera", lens):
             width, height, fx, fy, cx, cy = map(float, files.read(lens).split())
             pose = np.linalg.inv(axis_angle_pose(row[3:], row[:3])) @ FROM_CV_AXES
             camera = Camera(int(width), int(height), fx, fy, cx, cy, pose)
-            contents.add(Shot(time, camera, depth, confidences.at(time), images.at(time)))
-    return contents
+            listing.add(FrameEntry(time, camera, depth, confidences.at(time), images.at(time)))
+    return listing
 
 
 def _assets(files: Files, folder: str) -> Timeline[str]:

@@ -13,9 +13,9 @@ from roomsense.formats.guards import check_complete, reading
 from roomsense.support.errors import InputError
 
 MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
-# A zip member may be larger than the first, or shrink by more than the second, but not both.
+# A zip member is refused if it is over this size and also packed by more than this ratio.
 _BOMB_BYTES, _BOMB_RATIO = 8 << 20, 100
-_MAX_DEPTH = 4  # Two wrapping folders, and a layout's own two.
+_MAX_DEPTH = 4  # This allows two wrapping folders, and two of the layout's own.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def open_files(path: Path) -> Files:
     members = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
     return Files(
         path,
-        frozenset(name for name in members if not any(map(_is_litter, name.split("/")))),
+        frozenset(name for name in members if not any(map(_is_hidden, name.split("/")))),
         lambda name: _open_member(archive, members[name]),
         lambda name: members[name].file_size,
     )
@@ -106,10 +106,10 @@ def _folder_names(path: Path) -> frozenset[str]:
     names: list[str] = []
     for folder, folders, files in os.walk(path, followlinks=True):
         parts = Path(folder).relative_to(path).parts
-        folders[:] = [name for name in folders if len(parts) < _MAX_DEPTH and not _is_litter(name)]
-        names += ["/".join((*parts, name)) for name in files if not _is_litter(name)]
+        folders[:] = [name for name in folders if len(parts) < _MAX_DEPTH and not _is_hidden(name)]
+        names += ["/".join((*parts, name)) for name in files if not _is_hidden(name)]
     return frozenset(names)
 
 
-def _is_litter(part: str) -> bool:
+def _is_hidden(part: str) -> bool:
     return part == "__MACOSX" or (part.startswith(".") and part != ".")

@@ -1,4 +1,4 @@
-"""From the parts that a layout's reader found to frames ready for the wire."""
+"""Playing a recording: its listed files are decoded into frames as they are asked for."""
 
 import io
 import logging
@@ -30,7 +30,7 @@ _FROM_ARKIT_LEVELS = np.array([0, 127, 255], np.uint8)
 
 
 @dataclass(frozen=True)
-class Shot:
+class FrameEntry:
     """One frame's camera, at any resolution, and the names of its files."""
 
     time: float
@@ -49,89 +49,91 @@ def decode_map(name: str, content: bytes) -> Array:
 
 
 @dataclass
-class Contents:
-    """What a reader found, and what it missed."""
+class FrameListing:
+    """The frames that a layout's reader found, and what is missing or damaged."""
 
     files: Files
     decode: Callable[[str, bytes], Array] = decode_map  # for depth and confidence files
-    video: Callable[[Sequence[Shot]], Pictures] | None = None  # a picture for each shot
-    shots: list[Shot] = field(default_factory=list)
+    video: Callable[[Sequence[FrameEntry]], Pictures] | None = None  # a picture for each entry
+    entries: list[FrameEntry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    gaps: Counter[str] = field(default_factory=Counter)  # frames, by what is wrong with them
+    faults: Counter[str] = field(default_factory=Counter)  # frames, by what is wrong with them
 
-    def add(self, shot: Shot) -> None:
-        if not abs(shot.time) < _MAX_SECONDS:
-            raise InputError(f"its time is {shot.time}")
-        if shot.depth in self.files:
-            self.shots.append(shot)
+    def add(self, entry: FrameEntry) -> None:
+        if not abs(entry.time) < _MAX_SECONDS:
+            raise InputError(f"its time is {entry.time}")
+        if entry.depth in self.files:
+            self.entries.append(entry)
         else:
-            self.gaps["without depth"] += 1
+            self.faults["without depth"] += 1
 
     def count_unposed(self, count: int) -> None:
-        self.gaps["without a pose"] += max(count, 0)
+        self.faults["without a pose"] += max(count, 0)
 
     @contextmanager
-    def tolerating(self, gap: str, name: str) -> Iterator[None]:
-        """Count a damaged part and go on; the first of its kind is described."""
+    def tolerating(self, fault: str, name: str) -> Iterator[None]:
+        """Count an error as `fault` and go on. The first error of each fault is kept as a note."""
         try:
             with reading(name):
                 yield
         except InputError as error:
-            if not self.gaps[gap]:
+            if not self.faults[fault]:
                 self.notes.append(str(error))
-            self.gaps[gap] += 1
+            self.faults[fault] += 1
 
     def summary(self) -> str:
-        counts = [f"{n} frame{'s' * (n > 1)} {gap}" for gap, n in self.gaps.items() if n]
+        counts = [f"{n} frame{'s' * (n > 1)} {fault}" for fault, n in self.faults.items() if n]
         return "; ".join(counts + self.notes)
 
 
-def playable(path: Path, kind: str, up: str, contents: Contents) -> Recording:
-    shots = sorted(contents.shots, key=lambda shot: shot.time)
-    if not shots:
+def playable(path: Path, kind: str, up: str, listing: FrameListing) -> Recording:
+    entries = sorted(listing.entries, key=lambda entry: entry.time)
+    if not entries:
         raise InputError(
             f"this {kind} recording has no frame with both depth and a pose: "
-            + (contents.summary() or "it is empty")
+            + (listing.summary() or "it is empty")
         )
-    unrated = sum(shot.confidence not in contents.files.names for shot in shots)
-    contents.gaps["without confidence"] = unrated if unrated < len(shots) else 0
-    _warn(path, contents)
-    return Recording(kind, up, len(shots), partial(_play, path, up, contents, shots))
+    without_confidence = sum(entry.confidence not in listing.files.names for entry in entries)
+    listing.faults["without confidence"] = (
+        without_confidence if without_confidence < len(entries) else 0
+    )
+    _warn(path, listing)
+    return Recording(kind, up, len(entries), partial(_play, path, up, listing, entries))
 
 
 def _play(
-    path: Path, up: str, contents: Contents, shots: list[Shot], with_images: bool
+    path: Path, up: str, listing: FrameListing, entries: list[FrameEntry], with_images: bool
 ) -> Iterator[TimedFrame]:
-    run = Contents(contents.files, contents.decode)  # Each playing counts its own gaps.
+    playing = FrameListing(listing.files, listing.decode)  # Each playing counts its own faults.
     start = None
-    if with_images and contents.video:
-        pictures = contents.video(shots)
+    if with_images and listing.video:
+        pictures = listing.video(entries)
     else:
-        pictures = (_picture(run, shot.image) if with_images else None for shot in shots)
+        pictures = (_picture(playing, entry.image) if with_images else None for entry in entries)
     with closing(pictures):
-        for shot in shots:
+        for entry in entries:
             image = frame = None
-            with run.tolerating("where the video ends", "the video"):
+            with playing.tolerating("where the video ends", "the video"):
                 image = next(pictures, None)
-            with run.tolerating("with unreadable depth", shot.depth):
-                frame = _frame(run, shot, image, up)
+            with playing.tolerating("with unreadable depth", entry.depth):
+                frame = _frame(playing, entry, image, up)
             if frame is not None:
-                start = shot.time if start is None else start
-                yield shot.time - start, frame
+                start = entry.time if start is None else start
+                yield entry.time - start, frame
     if start is None:
-        raise InputError(f"no frame of {path} can be read: {run.summary()}", "bad_file")
-    _warn(path, run)
+        raise InputError(f"no frame of {path} can be read: {playing.summary()}", "bad_file")
+    _warn(path, playing)
 
 
-def _frame(run: Contents, shot: Shot, image: bytes | None, up: str) -> Frame:
-    depth = _millimetres(run.decode(shot.depth, run.files.read(shot.depth)))
+def _frame(playing: FrameListing, entry: FrameEntry, image: bytes | None, up: str) -> Frame:
+    depth = _millimetres(playing.decode(entry.depth, playing.files.read(entry.depth)))
     height, width = depth.shape
     confidence = None
-    if shot.confidence and shot.confidence in run.files:
-        with run.tolerating("with unreadable confidence", shot.confidence):
-            levels = run.decode(shot.confidence, run.files.read(shot.confidence))
+    if entry.confidence and entry.confidence in playing.files:
+        with playing.tolerating("with unreadable confidence", entry.confidence):
+            levels = playing.decode(entry.confidence, playing.files.read(entry.confidence))
             confidence = _on_wire_scale(levels, depth.shape)
-    camera = shot.camera.resized(width, height)
+    camera = entry.camera.resized(width, height)
     return Frame(depth=depth, camera=camera, confidence=confidence, image=image, up=up)
 
 
@@ -144,20 +146,20 @@ def _millimetres(depth: Array) -> Array:
 
 
 def _on_wire_scale(levels: Array, shape: tuple[int, ...]) -> Bytes:
-    levels = levels[..., 0] if levels.ndim == 3 else levels  # grey, saved as RGB
+    levels = levels[..., 0] if levels.ndim == 3 else levels  # Grey may be saved as RGB.
     if levels.shape != shape:
         raise InputError(f"its shape is {levels.shape}, but the depth's is {shape}")
     levels = levels.astype(np.uint8)
     return _FROM_ARKIT_LEVELS[levels] if levels.max() <= 2 else levels
 
 
-def _picture(run: Contents, name: str | None) -> bytes | None:
-    if name and name in run.files:
-        with run.tolerating("with an unreadable image", name):
-            return small_jpeg(run.files.read(name))
+def _picture(playing: FrameListing, name: str | None) -> bytes | None:
+    if name and name in playing.files:
+        with playing.tolerating("with an unreadable image", name):
+            return small_jpeg(playing.files.read(name))
     return None
 
 
-def _warn(path: Path, contents: Contents) -> None:
-    if summary := contents.summary():
+def _warn(path: Path, listing: FrameListing) -> None:
+    if summary := listing.summary():
         _log.warning("%s is incomplete: %s", path, summary)

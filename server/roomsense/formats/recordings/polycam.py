@@ -3,28 +3,28 @@
 import numpy as np
 
 from roomsense.formats.recordings.files import Files
-from roomsense.formats.recordings.playback import Contents, Shot
+from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.frames.frame import Camera
 
 
-def read(files: Files) -> Contents:
-    contents = Contents(files)
-    # Corrected poses have a world of their own, so the two kinds are never mixed.
+def read(files: Files) -> FrameListing:
+    listing = FrameListing(files)
+    # Corrected poses have other world coordinates, so the two kinds are never mixed.
     corrected = files.matching(r"keyframes/corrected_cameras/(\d+)\.json")
     records = corrected or files.matching(r"keyframes/cameras/(\d+)\.json")
     images = "corrected_images" if corrected else "images"
     for stem, name in records.items():
-        with contents.tolerating("with an unreadable pose", name):
+        with listing.tolerating("with an unreadable pose", name):
             record = files.json(name)
             pose = [record[f"t_{row}{column}"] for row in range(3) for column in range(4)]
             lens = {key: record[key] for key in ("width", "height", "fx", "fy", "cx", "cy")}
-            shot = Shot(
+            entry = FrameEntry(
                 int(stem) / 1e6,
                 Camera(**lens, pose=np.array([*pose, 0, 0, 0, 1])),
                 f"keyframes/depth/{stem}.png",
                 f"keyframes/confidence/{stem}.png",
                 f"keyframes/{images}/{stem}.jpg",
             )
-            contents.add(shot)
-    contents.count_unposed(len(files.matching(r"keyframes/depth/(\d+)\.png").keys() - records))
-    return contents
+            listing.add(entry)
+    listing.count_unposed(len(files.matching(r"keyframes/depth/(\d+)\.png").keys() - records))
+    return listing

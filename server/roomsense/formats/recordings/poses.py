@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 
-# On the right of a pose: from a camera with y down and z ahead to one with y up and -z ahead.
+# A pose times this turns a camera with y down and z ahead into one with y up and -z ahead.
 FROM_CV_AXES = np.diag([1.0, -1, -1, 1])
 
 

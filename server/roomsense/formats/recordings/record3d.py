@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.formats.images import check_pixels
 from roomsense.formats.recordings.files import Files
-from roomsense.formats.recordings.playback import Contents, Shot
+from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import quaternion_pose
 from roomsense.frames.frame import Camera
 from roomsense.support.arrays import Array
@@ -18,27 +18,29 @@ _NO_MOTION = (0, 0, 0, 1, 0, 0, 0)
 _MAX_CHANNELS = 4
 
 
-def read(files: Files) -> Contents:
+def read(files: Files) -> FrameListing:
     packed = bool(files.matching(r"rgbd/(\d+)\.depth"))
     meta = files.json("metadata.json" if "metadata.json" in files or not packed else "metadata")
-    contents = Contents(files, partial(_decode_lzfse, meta) if packed else _decode_exr)
+    listing = FrameListing(files, partial(_decode_lzfse, meta) if packed else _decode_exr)
     depth, image = ("rgbd/{}.depth", "rgbd/{}.jpg") if packed else ("depth/{}.exr", "rgb/{}.jpg")
     poses, lenses = meta["poses"], meta.get("perFrameIntrinsicCoeffs") or []
     times = meta.get("frameTimestamps")
     for i, pose in enumerate(poses):
-        with contents.tolerating("with an unreadable pose", f"pose {i}"):
+        with listing.tolerating("with an unreadable pose", f"pose {i}"):
             # K is stored column by column.
             fx, fy, cx, cy = lenses[i] if i < len(lenses) else [meta["K"][k] for k in (0, 4, 6, 7)]
             matrix = quaternion_pose(pose[4:], pose[:4])
             camera = Camera(meta["w"], meta["h"], fx, fy, cx, cy, matrix)
             time = float(times[i] if times else i / (meta.get("fps") or 60))
-            contents.add(Shot(time, camera, depth.format(i), f"rgbd/{i}.conf", image.format(i)))
-    contents.count_unposed(len(files.matching(depth.format(r"(\d+)"))) - len(poses))
-    if contents.shots and np.allclose(poses[0], _NO_MOTION, atol=1e-6):
-        contents.notes.append(
+            listing.add(
+                FrameEntry(time, camera, depth.format(i), f"rgbd/{i}.conf", image.format(i))
+            )
+    listing.count_unposed(len(files.matching(depth.format(r"(\d+)"))) - len(poses))
+    if listing.entries and np.allclose(poses[0], _NO_MOTION, atol=1e-6):
+        listing.notes.append(
             "its poses are relative to the first frame, so up is right only if that was level"
         )
-    return contents
+    return listing
 
 
 def _decode_lzfse(meta: dict[str, Any], name: str, content: bytes) -> Array:
@@ -46,7 +48,7 @@ def _decode_lzfse(meta: dict[str, Any], name: str, content: bytes) -> Array:
 
     try:
         plain = lzfse.decompress(content)
-    except MemoryError as error:  # On some damage it doubles an empty buffer until that fails.
+    except MemoryError as error:  # On some damaged data, lzfse grows a buffer until that fails.
         raise InputError("its compressed data is damaged") from error
     values = np.frombuffer(plain, "u1" if name.endswith(".conf") else "<f4")
     # Old files do not give the depth's size, but its shape is the image's.

@@ -30,7 +30,11 @@ def open_session(path: Path) -> Recording:
 
 
 def longest_stretch(stretches: Iterable[int]) -> int:
-    """Frames on two sides of a reset are in different coordinates, so one cloud takes one side."""
+    """The number of the longest run of frames between resets.
+
+    Frames on the two sides of a reset are in different coordinates, so a cloud can use only one
+    run.
+    """
     counts = Counter(stretches)
     ((longest, count),) = counts.most_common(1)
     if len(counts) > 1:
@@ -43,7 +47,7 @@ def longest_stretch(stretches: Iterable[int]) -> int:
 
 
 def _sent(path: Path, warn: bool = False) -> Iterator[SentFrame]:
-    """Leaves out what a server cannot tell for a frame, because that has no answer of its own."""
+    """The recorded frames. A message that a server could not answer as a frame is left out."""
     stretch = 0
     for time, data in read_messages(path, warn):
         try:
@@ -78,7 +82,7 @@ def _frames(
 
 
 def _usable_frame(data: bytes, up: str, with_images: bool) -> Frame:
-    from roomsense.frames.decode import decode  # It brings Numba, which a replay does without.
+    from roomsense.frames.decode import decode  # This loads Numba, which a replay does not need.
 
     frame = read_frame(unpack(data), up)
     if not with_images:

@@ -90,12 +90,12 @@ def _read_entry(file: BinaryIO, most_bytes: int) -> tuple[float, bytes] | None:
 
 
 def _checksum(head: bytes, message: bytes) -> bytes:
-    """With the head in it, the zeros that a power cut leaves do not pass for an empty message."""
+    """The head is included, so that zeros left by a power cut do not pass for an empty message."""
     return _UINT32.pack(zlib.crc32(message, zlib.crc32(head)))
 
 
 def _options(hello: dict[str, Any]) -> dict[str, Any]:
-    """Options are numbers, truth values and short names; clients may send anything besides."""
+    """The hello's options, without secrets and whatever is no number, boolean or short string."""
     return {
         name: value
         for name, value in hello.items()

@@ -6,7 +6,7 @@ import numpy as np
 
 from roomsense.formats.guards import reading
 from roomsense.formats.recordings.files import Files
-from roomsense.formats.recordings.playback import ARKIT_IMAGE_SIZE, Contents, Shot
+from roomsense.formats.recordings.playback import ARKIT_IMAGE_SIZE, FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import FROM_CV_AXES, quaternion_pose
 from roomsense.formats.recordings.video import Video, open_video
 from roomsense.frames.frame import Camera
@@ -14,20 +14,21 @@ from roomsense.support.errors import InputError
 
 _POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 _INTRINSICS = ("fx", "fy", "cx", "cy")
-_UNTIMED_RATE = 60  # The first versions wrote no times.
+# The app's first versions wrote no times, so this many frames a second are assumed.
+_UNTIMED_RATE = 60
 _TYPICAL_FOCAL = 0.77  # in image widths
 
 
-def read(files: Files) -> Contents:
-    contents = Contents(files)
+def read(files: Files) -> FrameListing:
+    listing = FrameListing(files)
     rows = list(csv.DictReader(files.lines("odometry.csv"), skipinitialspace=True))
-    video = _video(contents)
+    video = _video(listing)
     size = video.size if video else ARKIT_IMAGE_SIZE
-    shared = [] if rows and "fx" in rows[0] else _shared_intrinsics(contents, size)
+    shared = [] if rows and "fx" in rows[0] else _shared_intrinsics(listing, size)
     depths = {int(stem): name for stem, name in files.matching(r"depth/(\d+)\.(png|npy)").items()}
     numbers = {}
     for index, row in enumerate(rows):
-        with contents.tolerating("with an unreadable pose", f"row {index + 1} of odometry.csv"):
+        with listing.tolerating("with an unreadable pose", f"row {index + 1} of odometry.csv"):
             if None in row.values():
                 raise InputError("it is cut short")
             number = int(row.get("frame", index))
@@ -37,39 +38,39 @@ def read(files: Files) -> Contents:
             time = float(row.get("timestamp", index / _UNTIMED_RATE))
             depth = depths.get(number, "")
             camera = Camera(*size, fx, fy, cx, cy, pose)
-            contents.add(Shot(time, camera, depth, f"confidence/{number:06}.png"))
+            listing.add(FrameEntry(time, camera, depth, f"confidence/{number:06}.png"))
             numbers[depth] = number
-    contents.count_unposed(
-        len(depths) - len(contents.shots) - contents.gaps["with an unreadable pose"]
+    listing.count_unposed(
+        len(depths) - len(listing.entries) - listing.faults["with an unreadable pose"]
     )
     if video and numbers:
         # The app starts the video's clock at -1, so a video one picture short lacks the first.
         lost = video.hidden or int(video.length == max(*numbers.values(), *depths, 0))
-        contents.gaps["past the end of the video"] = sum(
-            numbers[shot.depth] - lost >= video.length for shot in contents.shots
+        listing.faults["past the end of the video"] = sum(
+            numbers[entry.depth] - lost >= video.length for entry in listing.entries
         )
-        contents.video = lambda shots: video.pictures([numbers[s.depth] - lost for s in shots])
-    return contents
+        listing.video = lambda entries: video.pictures([numbers[s.depth] - lost for s in entries])
+    return listing
 
 
-def _video(contents: Contents) -> Video | None:
-    if "rgb.mp4" not in contents.files:
+def _video(listing: FrameListing) -> Video | None:
+    if "rgb.mp4" not in listing.files:
         return None
     try:
         with reading("rgb.mp4"):
-            return open_video(contents.files, "rgb.mp4")
+            return open_video(listing.files, "rgb.mp4")
     except InputError as error:
-        contents.notes.append(f"no colour ({error})")
+        listing.notes.append(f"no colour ({error})")
         return None
 
 
-def _shared_intrinsics(contents: Contents, size: tuple[int, int]) -> list[float]:
+def _shared_intrinsics(listing: FrameListing, size: tuple[int, int]) -> list[float]:
     name = "camera_matrix.csv"
-    if name not in contents.files or not (lines := contents.files.lines(name)):
-        # It is written when recording stops, so an interrupted recording lacks it.
-        contents.notes.append(f"no {name}, so a typical lens is assumed and widths may be 10% off")
+    if name not in listing.files or not (lines := listing.files.lines(name)):
+        # The app writes this file when recording stops, so an interrupted recording lacks it.
+        listing.notes.append(f"no {name}, so a typical lens is assumed and widths may be 10% off")
         focal = _TYPICAL_FOCAL * size[0]
         return [focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2]
-    with reading(contents.files.path / name):
+    with reading(listing.files.path / name):
         matrix = np.loadtxt(lines, delimiter=",").reshape(3, 3)
     return [matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2]]

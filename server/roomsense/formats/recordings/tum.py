@@ -4,7 +4,7 @@ import re
 
 from roomsense.formats.images import decode_image
 from roomsense.formats.recordings.files import Files
-from roomsense.formats.recordings.playback import Contents, Shot
+from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import FROM_CV_AXES, quaternion_pose
 from roomsense.formats.recordings.timeline import Timeline, timed_rows
 from roomsense.frames.frame import Camera
@@ -20,23 +20,23 @@ _UNITS_PER_METRE = 5000
 _TOLERANCE = 0.02  # seconds
 
 
-def read(files: Files) -> Contents:
-    contents = Contents(files, _decode_depth)
+def read(files: Files) -> FrameListing:
+    listing = FrameListing(files, _decode_depth)
     lens = _lens(files)
     poses = Timeline(timed_rows(files.lines("groundtruth.txt"), 7), _TOLERANCE)
     images = Timeline(_listed(files, "rgb.txt") if "rgb.txt" in files else {}, _TOLERANCE)
     for time, depth in _listed(files, "depth.txt").items():
         if (row := poses.at(time)) is None:
-            contents.count_unposed(1)
+            listing.count_unposed(1)
             continue
-        with contents.tolerating("with an unreadable pose", f"the pose at {time}"):
+        with listing.tolerating("with an unreadable pose", f"the pose at {time}"):
             camera = Camera(640, 480, *lens, quaternion_pose(row[:3], row[3:]) @ FROM_CV_AXES)
-            contents.add(Shot(time, camera, depth, image=images.at(time)))
-    return contents
+            listing.add(FrameEntry(time, camera, depth, image=images.at(time)))
+    return listing
 
 
 def _lens(files: Files) -> tuple[float, float, float, float]:
-    """The sequence's name is in the lists' comments, and usually in the folder's name too."""
+    """The intrinsics for the sequence, which is named in `depth.txt` or in the folder's name."""
     comments = files.read("depth.txt")[:500].decode(errors="replace")
     named = re.search(r"(?:freiburg|\bfr)([123])", f"{comments} {files.root} {files.path.name}")
     if not named:

@@ -22,7 +22,7 @@ class Video:
     name: str
     size: tuple[int, int]
     length: int  # the pictures that a decoder gives
-    hidden: int  # those stored before time zero, which it leaves out
+    hidden: int  # the pictures stored before time zero, which a decoder leaves out
 
     def pictures(self, indices: Sequence[int]) -> Pictures:
         """A JPEG for each of the rising indices; None where the video has no such picture."""

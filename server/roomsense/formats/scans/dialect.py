@@ -10,7 +10,8 @@ from roomsense.formats.columns import AXES, standard_name
 from roomsense.formats.records import check_width
 from roomsense.support.errors import InputError
 
-_SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of spaces; the first wins a tie.
+# None stands for any run of spaces. The first wins a tie.
+_SEPARATORS = (";", "\t", "|", ",", None)
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 # A spreadsheet's error values, such as #DIV/0!, are cells.
 _COMMENT = re.compile(r"^\s*//|(^|\s)#(?!N/A|[A-Z][A-Z/0]+[!?])")
@@ -28,7 +29,7 @@ class Dialect:
 
 
 def split_line(line: str, separator: str | None) -> list[str]:
-    """The cells, without the empty ones at the end, or a comment."""
+    """A line's cells, without any comment and without the empty cells at its end."""
     if "#" in line or "/" in line:
         line = _COMMENT.split(line, maxsplit=1)[0]
     if separator:
@@ -46,7 +47,7 @@ def is_number(cell: str) -> bool:
 
 
 def find_dialect(lines: Sequence[str]) -> Dialect:
-    """Judge by the first lines of a file. Whatever stands above the header is a title."""
+    """Find the dialect from a file's first lines. Lines above the header are taken for a title."""
     if any("\0" in line for line in lines):
         raise InputError("it is binary or UTF-16, not plain text: save it as UTF-8")
     judged = [line for line in lines if re.search(r"\d", line)][-_ROWS_TO_JUDGE:]
@@ -65,7 +66,7 @@ def find_dialect(lines: Sequence[str]) -> Dialect:
 
 
 def _check_not_thousands(rows: list[list[str]], start: int) -> None:
-    """Beside 998, the value 1,002 is as likely to be a thousand and two."""
+    """Refuse commas that may mark thousands: beside 998, 1,002 may be a thousand and two."""
     marked = [
         (index, column, cell)
         for index, row in enumerate(rows[start:], start)
@@ -89,7 +90,10 @@ def _numbers_in(cells: list[str]) -> int:
 
 
 def _separator_score(lines: list[str], separator: str | None) -> tuple[int, int]:
-    """Rows of three numbers or more, then the fewest other cells: spaces also split free text."""
+    """The number of rows with three numbers or more, and minus the number of their other cells.
+
+    The second breaks ties, because spaces also split free text into many cells.
+    """
     rows = [split_line(line, separator) for line in lines]
     usable = [row for row in rows if _numbers_in(row) >= 3]
     return len(usable), -sum(len(row) - _numbers_in(row) - row.count("") for row in usable)
@@ -111,11 +115,11 @@ def _header(
                 below = (i for i in range(index + 1, first) if _numbers_in(rows[i]) == 2)
                 return standard, next(below, first)
     if rows[first] == [str(column) for column in range(width)] and "." in "".join(lines[first:]):
-        return None, first + 1  # The column numbers that pandas writes for a header.
+        return None, first + 1  # This row is the column numbers that pandas writes as a header.
     above = next((i for i in reversed(range(first)) if rows[i]), None)
     if above is not None and len(rows[above]) == width:
         if _numbers_in(rows[above]) == 2:
-            return None, above  # A damaged first row, to be reported as such.
+            return None, above  # The first row is damaged, and reading it will report that.
         if separator and width > 3:
             raise InputError(f"line {above + 1} names the columns, but not x, y and z among them")
     return None, first

@@ -21,33 +21,35 @@ def read_glb(path: Path) -> Scan:
         file.seek(0)
         # With no resolver, trimesh opens no file that the scene names.
         stored = load_glb(file, resolver=None, process=False)
-    # Taken first, because building the scene wraps 16-bit colours round to 8 bits.
-    tints = {name: part.pop("vertex_colors", None) for name, part in stored["geometry"].items()}
+    # The colours are taken first, because building the scene wraps 16-bit values round to 8 bits.
+    stored_colors = {
+        name: geometry.pop("vertex_colors", None) for name, geometry in stored["geometry"].items()
+    }
     scene = trimesh.load_scene(stored)
-    points, colors, patches, count = [np.empty((0, 3))], [np.empty((0, 3), np.uint8)], [], 0
+    points, colors, parts, count = [np.empty((0, 3))], [np.empty((0, 3), np.uint8)], [], 0
     textures: dict[int, Bytes] = {}
     for node in scene.graph.nodes_geometry:
         transform, name = scene.graph[node]
-        part = scene.geometry[name]
-        points.append(trimesh.transform_points(part.vertices, transform))
-        colors.append(_vertex_colors(part, tints.get(name)))
-        if isinstance(part, trimesh.Trimesh):
-            patches.append(_patch(part, count, textures))
-        count += len(part.vertices)
+        geometry = scene.geometry[name]
+        points.append(trimesh.transform_points(geometry.vertices, transform))
+        colors.append(_vertex_colors(geometry, stored_colors.get(name)))
+        if isinstance(geometry, trimesh.Trimesh):
+            parts.append(_mesh_part(geometry, count, textures))
+        count += len(geometry.vertices)
     vertices = Scan(narrowed(np.concatenate(points), 0), color_bytes(np.concatenate(colors)))
-    return with_surface(vertices, patches)
+    return with_surface(vertices, parts)
 
 
-def _vertex_colors(part: Any, values: Array | None) -> Bytes:
-    if values is None:  # Beside a material, they are kept elsewhere.
-        values = getattr(getattr(part, "visual", None), "vertex_attributes", {}).get("color")
-    if values is None or len(values) != len(part.vertices):
-        return np.full((len(part.vertices), 3), UNKNOWN_GREY, np.uint8)
+def _vertex_colors(geometry: Any, values: Array | None) -> Bytes:
+    if values is None:  # trimesh keeps the colours elsewhere if the mesh has a material.
+        values = getattr(getattr(geometry, "visual", None), "vertex_attributes", {}).get("color")
+    if values is None or len(values) != len(geometry.vertices):
+        return np.full((len(geometry.vertices), 3), UNKNOWN_GREY, np.uint8)
     full = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
     return np.rint(values[:, :3] * (255 / full)).clip(0, 255).astype(np.uint8)
 
 
-def _patch(mesh: Any, first_vertex: int, textures: dict[int, Bytes]) -> MeshPart:
+def _mesh_part(mesh: Any, first_vertex: int, textures: dict[int, Bytes]) -> MeshPart:
     from roomsense.formats.images import texture_pixels
 
     faces, uv = np.asarray(mesh.faces), getattr(mesh.visual, "uv", None)

@@ -1,4 +1,4 @@
-"""What a GLB asks for, judged before trimesh loads it: a short layout can ask for any amount."""
+"""Checks on a GLB's JSON before trimesh loads it, since a short file can ask for any memory."""
 
 import json
 import struct
@@ -21,12 +21,12 @@ _PACKINGS = {
 }
 _PARTS = ("nodes", "meshes", "materials", "images")
 _COMPONENTS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
-_JSON_GROWTH = 25  # A list of empty maps takes this many times its text.
+_JSON_GROWTH = 25  # Parsed, a list of empty maps takes this many times the bytes of its text.
 _MAX_IMPLIED = 4_000_000  # An accessor without data stands for zeros.
 _MAX_DEPTH = 64  # trimesh takes minutes over a chain of 1,000 nodes.
 _TRIANGLE_STRIP = 5
 
-Layout = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 def check_layout(file: BinaryIO) -> None:
@@ -46,7 +46,7 @@ def check_layout(file: BinaryIO) -> None:
     _check_images(layout, _buffers(layout, file))
 
 
-def _check_nodes(layout: Layout) -> None:
+def _check_nodes(layout: JsonObject) -> None:
     check_count(sum(len(layout.get(kind, ())) for kind in _PARTS), "parts")
     nodes = layout.get("nodes", [])
     roots = layout["scenes"][layout.get("scene", 0)].get("nodes", []) if "scenes" in layout else []
@@ -55,13 +55,14 @@ def _check_nodes(layout: Layout) -> None:
         raise InputError("its nodes do not form a tree")
     level, steps = roots, 0
     for depth in range(1, _MAX_DEPTH + 1):
-        check_count(steps := steps + depth * len(level), "parts")  # Each walks up to the root.
+        # trimesh walks from every node up to the root, so a node counts once for each level.
+        check_count(steps := steps + depth * len(level), "parts")
         level = [child for index in level for child in nodes[index].get("children", ())]
     if level:
         raise InputError(f"its nodes nest over {_MAX_DEPTH} deep", "too_large")
 
 
-def _check_geometry(layout: Layout) -> None:
+def _check_geometry(layout: JsonObject) -> None:
     accessors, meshes = layout.get("accessors", []), layout.get("meshes", [])
     uses = [node["mesh"] for node in layout.get("nodes", ()) if "mesh" in node]
     # Each mesh is loaded once, used or not, and copied for each use.
@@ -81,7 +82,7 @@ def _check_geometry(layout: Layout) -> None:
     check_count(sum(_natural(view["byteLength"]) for view in views), "unpacked bytes")
 
 
-def _triangles(primitive: Layout, accessors: list[Layout]) -> int:
+def _triangles(primitive: JsonObject, accessors: list[JsonObject]) -> int:
     if "indices" in primitive:
         corners = _values(accessors[primitive["indices"]])
     else:
@@ -89,7 +90,7 @@ def _triangles(primitive: Layout, accessors: list[Layout]) -> int:
     return corners if primitive.get("mode") == _TRIANGLE_STRIP else corners // 3
 
 
-def _values(accessor: Layout) -> int:
+def _values(accessor: JsonObject) -> int:
     return _natural(accessor["count"]) * _COMPONENTS[accessor["type"]]
 
 
@@ -99,8 +100,8 @@ def _natural(number: Any) -> int:
     return number
 
 
-def _buffers(layout: Layout, file: BinaryIO) -> list[bytes]:
-    """Starts after the JSON chunk. Only the first buffer may be the binary chunk."""
+def _buffers(layout: JsonObject, file: BinaryIO) -> list[bytes]:
+    """Read the buffers, starting after the JSON chunk. Only the first may be the binary chunk."""
     chunks = []
     while bytes_left(file) >= _CHUNK.size:
         size, kind = read_struct(file, _CHUNK, "bytes")
@@ -119,7 +120,7 @@ def _inline(uri: str) -> bytes:
     return b64decode(uri.partition("base64,")[2])
 
 
-def _check_images(layout: Layout, buffers: list[bytes]) -> None:
+def _check_images(layout: JsonObject, buffers: list[bytes]) -> None:
     """Only glTF's own image formats pass: for some others, Pillow would run a program."""
     from roomsense.formats.images import texture_area
 
@@ -132,8 +133,8 @@ def _check_images(layout: Layout, buffers: list[bytes]) -> None:
     check_count(pixels * (1 + converted), "texture pixels")
 
 
-def _images(layout: Layout, buffers: list[bytes]) -> Iterator[bytes]:
-    """Those that trimesh will open."""
+def _images(layout: JsonObject, buffers: list[bytes]) -> Iterator[bytes]:
+    """The contents of the images that trimesh will open."""
     for image in layout.get("images", ()):
         if image.get("mimeType") == "image/ktx2":
             continue

@@ -1,4 +1,4 @@
-"""The sizes inside a LAZ file. lazrs allocates what they ask, and ends the process if it cannot."""
+"""Checks on a LAZ's sizes: lazrs allocates what they ask, and ends the process if it cannot."""
 
 import os
 import struct
@@ -10,13 +10,13 @@ from roomsense.formats.guards import check_complete
 from roomsense.formats.records import bytes_left, read_struct
 from roomsense.support.errors import InputError
 
-_MAX_POINT_BYTES = 1024  # Each byte of a point gets kilobytes of tables.
+_MAX_POINT_BYTES = 1024  # The decoder needs kilobytes of tables for each byte of a point.
 _SETTINGS = struct.Struct("<H30xH")  # the compressor, and the number of items in a point
 _ITEM = struct.Struct("<HH2x")  # type and size
 _OFFSET = struct.Struct("<q")
 _TABLE_START = struct.Struct("<4xI")  # the number of chunks
 _UNCHUNKED = 1
-# By item type, for point formats 6 and up. Extra bytes have a layer each.
+# Point formats 6 and up have this many layers for each item type, and one for each extra byte.
 _LAYERS, _EXTRA_BYTES = {10: 9, 11: 1, 12: 2, 13: 1}, 14
 
 
@@ -32,7 +32,7 @@ def decompressing() -> Iterator[None]:
 
 
 def check_chunks(file: BinaryIO, header: Any) -> None:
-    """Starts at the point data, and leaves the file anywhere."""
+    """Check the chunks' sizes. `file` must be at the point data, and is left at any position."""
     import lazrs
 
     point_format, start = header.point_format, file.tell()
@@ -68,7 +68,7 @@ def _items(settings: bytes) -> list[tuple[int, int]]:
 def _check_table_size(file: BinaryIO, point_bytes: int) -> None:
     start, size = file.tell(), file.tell() + bytes_left(file)
     (offset,) = read_struct(file, _OFFSET, "bytes of offset")
-    if offset <= start:  # A writer that could not seek back leaves it at the end.
+    if offset <= start:  # A writer that could not seek back puts the offset at the end.
         file.seek(-_OFFSET.size, os.SEEK_END)
         (offset,) = read_struct(file, _OFFSET, "bytes of offset")
     if not start < offset <= size - _TABLE_START.size:

@@ -51,7 +51,7 @@ class _Parser:
                 raise ValueError
 
     def feed_alike(self, lines: list[str]) -> None:
-        """Lines that start alike, all at once. ValueError leaves them to `feed`, and no trace."""
+        """Read lines of one kind at once. On ValueError nothing has changed, so `feed` can try."""
         if lines[0].startswith("v "):
             table = read_numbers([line[2:] for line in lines])
             if len(table) != len(lines) or table.shape[1] < 3:
@@ -82,7 +82,10 @@ class _Parser:
         check_count(len(self.corners) + len(self.libraries), "parts")
 
     def _corner(self, word: str) -> tuple[int, int]:
-        """Numbers count from 1, or back from the latest; no texture coordinate is -1."""
+        """A corner's vertex and texture indices, from 0. A missing texture index is -1.
+
+        In the file, numbers count from 1, or back from the latest if they are negative.
+        """
         vertex, uv = (int(number or 0) for number in f"{word}/".split("/")[:2])
         return (
             vertex + (len(self.points) // 3 if vertex < 0 else -1),
@@ -103,14 +106,12 @@ def read_obj(path: Path) -> Scan:
     colored = len(parser.colors) == len(parser.points)
     colors = color_bytes(np.array(parser.colors).reshape(-1, 3)) if colored else None
     textures = _textures(path.parent, parser.libraries) if len(uv) else {}
-    patches = []
+    parts = []
     for material, numbers in parser.corners.items():
         faces, places = np.array(numbers).reshape(-1, 3, 2).transpose(2, 0, 1)
         mapped = material in textures and places.min() >= 0 and places.max() < len(uv)
-        patches.append(
-            MeshPart(faces, textures[material], uv[places]) if mapped else MeshPart(faces)
-        )
-    return with_surface(Scan(points, colors), patches)
+        parts.append(MeshPart(faces, textures[material], uv[places]) if mapped else MeshPart(faces))
+    return with_surface(Scan(points, colors), parts)
 
 
 def _feed(parser: _Parser, lines: list[str], first_number: int) -> None:
@@ -125,11 +126,11 @@ def _feed(parser: _Parser, lines: list[str], first_number: int) -> None:
 
 
 def _textures(folder: Path, libraries: list[str]) -> dict[str, Bytes]:
-    """Each material's diffuse map. The geometry is still of use without them."""
+    """Each material's diffuse map. A failure only warns, as the geometry is of use without them."""
     from roomsense.formats.images import decode_texture
 
     textures, seen = {}, set()
-    # By path, because one file has any number of names.
+    # The cache goes by resolved path, because one file can be named in many ways.
     load = cache(lambda path: decode_texture(path.read_bytes()))
     try:
         for library in libraries:

@@ -18,7 +18,7 @@ from roomsense.support.errors import InputError
 
 _HEAD_LINES = 500
 _CELLS_AT_ONCE = 1 << 18
-_MAX_LEFT_OFF = 64  # Each costs as much as a written cell.
+_MAX_LEFT_OFF = 64  # A cell that a row leaves off takes as much memory as a written one.
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -51,7 +51,7 @@ def _is_count(line: str) -> bool:
 
 
 def _joined(blocks: list[Array], width: int) -> Array:
-    """Empties `blocks` as it goes, so that the table is not in memory twice."""
+    """Join the blocks, emptying the list on the way so that the table is not in memory twice."""
     table = np.empty((end := sum(map(len, blocks)), width))
     while blocks:
         block = blocks.pop()

@@ -1,4 +1,4 @@
-"""What GSIP knows of each point before the hops."""
+"""The attributes of each point, from which GSIP's hops compute their features."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,8 @@ from roomsense.support.arrays import Floats, Indices
 from roomsense.support.threads import in_parallel
 
 SHAPE_NEIGHBOURS = 16
-STRAY_SHARE = 0.001  # of the points, at each end of each axis, do not count towards the room's box
+# This share of the points, at each end of each axis, does not count towards the room's box.
+STRAY_SHARE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ def paper_attributes(cloud: Cloud, cell: float) -> Attributes:
 
 
 def phone_attributes(voxels: VoxelizedCloud) -> Attributes:
-    """The sparse network's inputs, which know the camera and the floor, and need no colour."""
+    """The sparse network's inputs, which use the camera and floor, and need no colour."""
     x, y = np.median(voxels.points[:, :2], axis=0)
     return Attributes(voxels.points - np.array([x, y, voxels.ground], np.float32), voxels.features)
 

@@ -75,7 +75,8 @@ class Forest:
         """Each feature's sorted thresholds and their count, and each node's feature and rank."""
         cuts = np.full((self.features.max(initial=0) + 1, 256), np.inf, np.float32)
         counts = np.zeros(len(cuts), np.int32)
-        ranks = np.full(self.features.shape, 127, np.int8)  # Never exceeded: always left.
+        # No value exceeds 127, so points go left at a node that has no feature.
+        ranks = np.full(self.features.shape, 127, np.int8)
         for feature in range(len(cuts)):
             uses = self.features == feature
             own, own_ranks = np.unique(self.thresholds[uses], return_inverse=True)
@@ -87,7 +88,7 @@ class Forest:
 
 @kernel
 def _rank(rows: Floats, cuts: Floats, cut_counts: Array) -> Array:
-    """Features x points: how many of the feature's thresholds each value reaches, less 128."""
+    """Features x points: how many of the feature's thresholds each value reaches, minus 128."""
     ranks = np.zeros((len(cuts), BLOCK), np.int8)
     column, reached = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
     for f in range(len(cuts)):
@@ -147,10 +148,10 @@ def _find_leaves(
 def _walk(x: Array, count: int, features: Array, ranks: Array, leaves: Floats) -> Floats:
     rounds, classes, _ = leaves.shape
     margins, found = np.zeros((classes, BLOCK), np.float32), np.empty(BLOCK, np.uint8)
-    for kind in range(classes):
+    for label in range(classes):
         for step in range(rounds):
             for start in range(0, count, _LANES):
-                _find_leaves(x, start, features, ranks, step * classes + kind, found)  # type: ignore[call-arg]
+                _find_leaves(x, start, features, ranks, step * classes + label, found)  # type: ignore[call-arg]
             for i in range(count):
-                margins[kind, i] += leaves[step, kind, found[i]]
+                margins[label, i] += leaves[step, label, found[i]]
     return margins[:, :count]

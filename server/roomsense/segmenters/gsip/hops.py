@@ -1,4 +1,4 @@
-"""GSIP's four encoder and four decoder hops."""
+"""GSIP's hops: four that pool features onto ever fewer points, and four that carry them back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ Scales = Sequence[tuple[float, float]]  # a mean and a deviation for each hop
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Every point's features, expanded on request: all at once they take 1 kB a point."""
+    """Every point's features. `rows` expands them on request, as in full they take 1 kB a point."""
 
     own: Floats
     coarser: Floats
@@ -72,7 +72,7 @@ def _pool(
     best = np.empty(width, np.float32)
     for i in range(start, stop):
         best[:] = -np.inf
-        for k in range(0, count, 4):  # Four at a time, to pass over `best` less often.
+        for k in range(0, count, 4):  # Taking four at a time passes over `best` less often.
             a, b = np.uint32(neighbours[i, k]), np.uint32(neighbours[i, min(k + 1, count - 1)])
             c = np.uint32(neighbours[i, min(k + 2, count - 1)])
             d = np.uint32(neighbours[i, min(k + 3, count - 1)])

@@ -23,7 +23,7 @@ class GsipSegmenter(Segmenter):
     def __init__(self, name: str, folder: Path, manifest: GsipManifest) -> None:
         super().__init__(name, manifest.cell)
         self.manifest, self.forest = manifest, Forest.load(folder / manifest.file)
-        # The finest grid that training saw: phone attributes are learnt on a range of them.
+        # This is the finest grid that training saw. Phone attributes train on a range of grids.
         self._finest_cell = manifest.cell if manifest.attributes == "paper" else FINEST_CELL
         if (count := self.forest.leaves.shape[1]) != len(manifest.classes):
             raise ModelError(

@@ -1,4 +1,4 @@
-"""Between XGBoost's JSON model and a Forest."""
+"""Conversion between XGBoost's JSON model and a `Forest`."""
 
 from typing import Any
 
@@ -9,9 +9,9 @@ from roomsense.support.arrays import Array, Floats
 
 
 def from_xgboost(model: dict[str, Any], half_precision: bool = False) -> Forest:
-    """For a softmax model with a uniform base score.
+    """Convert a softmax model that has a uniform base score.
 
-    With `half_precision`, it treats float32 features as XGBoost would their float16 roundings.
+    With `half_precision`, the forest treats float32 features as XGBoost does their float16 values.
     """
     trees = model["learner"]["gradient_booster"]["model"]["trees"]
     classes = int(model["learner"]["learner_model_param"]["num_class"])

@@ -1,4 +1,4 @@
-"""Things seen from above."""
+"""Kernels for upright shapes as seen from above: their directions, outlines and boxes."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _BINS = 256
 
 @kernel
 def squareness(points: Floats, yaws: Array, cell: float) -> Array:
-    """How sharply the points' density steps along the axes of each yaw.
+    """For each yaw, how sharply the density of points changes along its two axes.
 
     Faces and straight edges both count. The smallest enclosing rectangle would not do: around the
     two faces that a camera sees of a cabinet, it is as likely to lie on the diagonal.
@@ -26,7 +26,7 @@ def squareness(points: Floats, yaws: Array, cell: float) -> Array:
             counts[place & (_BINS - 1)] += 1 - (along - whole)
             counts[(place + 1) & (_BINS - 1)] += along - whole
         for k in range(_BINS):
-            # Two bins a side, or the voxel lattice itself would look like steps.
+            # Two bins on each side are summed, or the voxel grid itself would look like edges.
             scores[turn >> 1] += (counts[k] + counts[k + 1] - counts[k + 2] - counts[k + 3]) ** 2
             counts[k] = 0
     return scores
@@ -34,7 +34,10 @@ def squareness(points: Floats, yaws: Array, cell: float) -> Array:
 
 @kernel
 def bridge_rows(marks: Bytes, longest: int, barrier: int) -> Bytes:
-    """1 at each mark, and in gaps up to `longest` along a row, unless both ends are `barrier`."""
+    """A mask of the marks, and of the gaps up to `longest` between two marks in a row.
+
+    A gap stays open if the marks at both of its ends are `barrier`.
+    """
     filled = np.zeros(marks.shape, np.uint8)
     for row in range(marks.shape[0]):
         last = -longest - 2
@@ -51,7 +54,10 @@ def bridge_rows(marks: Bytes, longest: int, barrier: int) -> Bytes:
 
 @kernel
 def in_box(points: Floats, spans: Keys, yaw: float, low: Array, high: Array) -> Keys:
-    """Of the points in these index ranges, those between two corners along the axes of `yaw`."""
+    """The indices of the points in the box from `low` to `high` along the axes of `yaw`.
+
+    Only the ranges of indices in `spans` are searched.
+    """
     most = count = 0
     for span in range(len(spans)):
         most += spans[span, 1] - spans[span, 0]
