@@ -7,6 +7,7 @@ from typing import Any
 
 from roomsense.evaluation.qoe import LAMBDAS, Outcome, best
 from roomsense.pipeline.slimmer import Slimmer
+from roomsense.support.atomic import replacing
 from roomsense.support.tables import format_table
 
 _COLORS = {
@@ -103,4 +104,5 @@ def draw_curves(path: Path, outcomes: Sequence[Outcome], title: str, weight: flo
         axes.grid(alpha=0.25)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=100, format="png")
+    with replacing(path) as file:
+        figure.savefig(file, dpi=100, format="png")

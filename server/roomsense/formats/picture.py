@@ -10,6 +10,7 @@ from roomsense.geometry.propagate import nearest_in_tree
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.labels import NO_LABEL, class_colors
 from roomsense.support.arrays import Array, Bytes
+from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 
 _WIDTH, _HEIGHT, _LEGEND_WIDTH, _MARGIN = 1100, 800, 220, 30
@@ -36,7 +37,8 @@ def draw_cloud(path: Path, points: Array, labels: Bytes, classes: Sequence[str],
             top = _MARGIN + 28 * row
             draw.rounded_rectangle((_WIDTH, top, _WIDTH + 19, top + 19), 4, tuple(colors[label]))
             draw.text((_WIDTH + 28, top), f"{classes[label]}  {share:.1%}", (40, 40, 40), font)
-    image.save(path, "PNG")
+    with replacing(path) as file:
+        image.save(file, "PNG")
 
 
 def _wall_direction(points: Array) -> float:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from roomsense.pipeline.slimmer import Slimmer
+from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 from roomsense.support.schema import Strict, parse_file
 
@@ -21,4 +22,5 @@ class Profile(Strict):
         return parse_file(path, TypeAdapter(cls), InputError)
 
     def save(self, path: Path) -> None:
-        path.write_text(self.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")
+        with replacing(path) as file:
+            file.write(self.model_dump_json(indent=2, exclude_none=True).encode() + b"\n")

@@ -17,6 +17,7 @@ from numba.extending import intrinsic
 
 from roomsense.geometry.jit import kernel
 from roomsense.support.arrays import Array, Floats
+from roomsense.support.atomic import replacing
 from roomsense.support.errors import ModelError
 
 DEPTH = 6
@@ -55,9 +56,10 @@ class Forest:
         return forest
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(
-            path, features=self.features, thresholds=self.thresholds, leaves=self.leaves
-        )
+        with replacing(path) as file:
+            np.savez_compressed(
+                file, features=self.features, thresholds=self.thresholds, leaves=self.leaves
+            )
 
     def margins(self, rows: Floats) -> Floats:
         """The sum of the trees for each row and class."""
