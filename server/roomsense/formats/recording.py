@@ -19,16 +19,26 @@ class SentFrame(NamedTuple):
 
 @dataclass(frozen=True)
 class Recording:
-    """Frames are read as they are asked for, so a recording may be larger than memory.
+    """Depth frames with poses. They are read on demand, so they may be larger than memory.
 
-    `frames(with_images)` yields frames ready for the wire: uint16 millimetre depth, confidence on
-    the protocol's scale, and JPEG images, which from an app's files have at most 640 pixels a side.
+    - `kind` names the app or dataset, such as "Stray Scanner", or is "session".
+    - `up` is the world's up axis, "y" or "z".
+    - `length` is the number of frames. `frames` yields fewer if some turn out to be damaged.
+
     A session that a server recorded also has its `hello`, and its frames as they were `sent`.
     """
 
     kind: str
     up: str
     length: int
-    frames: Callable[[bool], Iterator[TimedFrame]]
-    hello: dict[str, Any] = field(default_factory=dict)
-    sent: Callable[[], Iterator[SentFrame]] | None = None
+    _read_frames: Callable[[bool], Iterator[TimedFrame]] = field(repr=False)
+    hello: dict[str, Any] = field(default_factory=dict, repr=False)
+    sent: Callable[[], Iterator[SentFrame]] | None = field(default=None, repr=False)
+
+    def frames(self, with_images: bool = True) -> Iterator[TimedFrame]:
+        """Each frame as `(seconds since the first, Frame)`. Every call starts from the beginning.
+
+        Depth is uint16 millimetres, confidence runs from 0 to 255, and images are JPEGs, which
+        from an app's files have at most 640 pixels a side. Reading is faster without images.
+        """
+        return self._read_frames(with_images)

@@ -5,9 +5,27 @@ from dataclasses import dataclass, field
 from roomsense.support.arrays import Array, Bytes
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Scan:
-    points: Array  # N x 3, in the file's order, coordinates and precision; may hold NaN
-    colors: Bytes | None = None  # N x 3
-    properties: dict[str, Array] = field(default_factory=dict)  # other columns, such as `label`
-    surface: "Scan | None" = None  # even samples of a mesh, whose vertices may be too sparse
+    """The points of a cloud, or the vertices of a mesh, in the file's order.
+
+    - `points` is N x 3, in the file's own coordinates, unit and precision. Rows may hold NaN.
+    - `colors` is N x 3 RGB bytes, or None.
+    - `properties` has the file's other columns by their names in lower case, such as `label`.
+    - `surface` has even samples of a mesh, whose vertices may be too sparse; otherwise it is None.
+    """
+
+    points: Array
+    colors: Bytes | None = None
+    properties: dict[str, Array] = field(default_factory=dict)
+    surface: "Scan | None" = None
+
+    def __repr__(self) -> str:
+        parts = [f"{len(self.points):,} points"]
+        if self.colors is not None:
+            parts.append("colors")
+        if self.properties:
+            parts.append(f"properties {list(self.properties)}")
+        if self.surface is not None:
+            parts.append(f"a surface of {len(self.surface.points):,} points")
+        return f"<Scan: {', '.join(parts)}>"

@@ -1,5 +1,6 @@
 """Recordings: folders or zip archives from scanning apps and datasets, and recorded sessions."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +40,12 @@ def is_recording(path: Path) -> bool:
     return (path.suffix.lower() in (".zip", ".r3d") and path.is_file()) or is_session(path)
 
 
-def open_recording(path: Path) -> Recording:
+def open_recording(path: str | os.PathLike[str]) -> Recording:
+    """Open a folder or archive from a scanning app or dataset, or a recorded session.
+
+    A path that is missing or is no usable recording raises an InputError that names it.
+    """
+    path = Path(os.fsdecode(path))
     with reading(path):
         if is_session(path):
             return open_session(path)

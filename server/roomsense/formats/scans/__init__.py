@@ -1,6 +1,8 @@
 """Point clouds and meshes, as apps and tools export them."""
 
+import os
 import re
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -39,15 +41,20 @@ _SIGNATURES = {
 }
 
 
-def read_scan(path: Path, most_points: int = MAX_POINTS) -> Scan:
+def read_scan(path: str | os.PathLike[str], most_points: int = MAX_POINTS) -> Scan:
     """Every point of the file, in order. The suffix gives the format.
 
-    A file with over `most_points` is refused before it is unpacked.
+    A file with over `most_points` is refused before it is unpacked. A file that is missing or
+    cannot be used raises an InputError that names it.
     """
+    path = Path(os.fsdecode(path))
     with reading(path), limited_to(most_points):
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError("it is a folder, and a scan is one file")
         if (reader := _READERS.get(path.suffix.lower())) is None:
             raise InputError(f"a scan's name must end in one of {', '.join(SUFFIXES)}")
-        if not path.stat().st_size:
+        if not status.st_size:
             raise InputError("it is empty")
         scan = reader(path)
         if not len(scan.points):
