@@ -9,7 +9,7 @@ from roomsense.frames.cloud import Cloud
 from roomsense.frames.frame import MAX_IMAGE_PIXELS, MAX_REACH, Camera, Frame
 from roomsense.frames.view import View
 from roomsense.geometry.jit import read_only
-from roomsense.geometry.projection import image_projection, move_finite, split, unproject
+from roomsense.geometry.projection import image_projection, move_finite, split_by_score, unproject
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.support.errors import InputError
@@ -57,7 +57,9 @@ def decode(frame: Frame) -> Readings:
     _check_reach(points, frame)
     doubtful, doubtful_indices = points[:0], indices[:0]
     if frame.confidence is not None:
-        parts = split(points, indices, read_only(frame.confidence).reshape(-1), MIN_CONFIDENCE)
+        parts = split_by_score(
+            points, indices, read_only(frame.confidence).reshape(-1), MIN_CONFIDENCE
+        )
         if len(parts[0]):  # Otherwise doubtful readings are the best that there is.
             points, indices, doubtful, doubtful_indices = parts
     colors, view = _given_colors(frame, indices), _view(frame, origin, rotation)

@@ -71,7 +71,7 @@ def transformed(points: Floats, m: Floats) -> Floats:
 
 
 @kernel
-def split(
+def split_by_score(
     points: Floats, indices: Indices, scores: Bytes, least: int
 ) -> tuple[Floats, Indices, Floats, Indices]:
     """The points and indices whose score is at least `least`, then the others."""

@@ -6,7 +6,7 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.simplify import Grid, lottery
+from roomsense.geometry.simplify import Grid, index_hash
 from roomsense.geometry.voxels import CELLS_A_THREAD, adjacent_reach, build_levels
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.support.threads import in_parallel, without_openmp
@@ -161,7 +161,7 @@ def _majority(neighbours: Array, labels: Bytes) -> Indices:
         best = np.uint64(0)
         for j in neighbours[i]:
             # The low bits break ties between labels at random.
-            score = votes[labels[j]] << np.uint64(32) | lottery(256 * i + labels[j])
+            score = votes[labels[j]] << np.uint64(32) | index_hash(256 * i + labels[j])
             if score > best:
                 best, winners[i] = score, j
         for j in neighbours[i]:

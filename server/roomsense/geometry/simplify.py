@@ -22,7 +22,7 @@ class Grid:
 
 
 @inlined
-def lottery(index: int) -> np.uint64:
+def index_hash(index: int) -> np.uint64:
     """A fixed pseudo-random 32-bit number for each index (the splitmix64 finaliser)."""
     mixed = (np.uint64(index) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -34,7 +34,7 @@ def _draw_one_a_cell(cell_of: Indices, count: int) -> Indices:
     winners = np.zeros(count, np.uint64)
     for i in range(len(cell_of)):
         cell = np.uint32(cell_of[i])
-        winners[cell] = max(winners[cell], lottery(i) << np.uint64(32) | np.uint64(i))
+        winners[cell] = max(winners[cell], index_hash(i) << np.uint64(32) | np.uint64(i))
     return (winners & np.uint64(0xFFFFFFFF)).astype(np.int32)
 
 
@@ -65,15 +65,15 @@ def grid_subset_by_ratio(points: Floats, ratio: float) -> Grid:
 
 
 @kernel
-def lottery_numbers(count: int) -> Array:
+def index_hashes(count: int) -> Array:
     numbers = np.empty(count, np.uint32)
     for i in range(count):
-        numbers[i] = lottery(i)
+        numbers[i] = index_hash(i)
     return numbers
 
 
 def random_subset(count: int, probability: float) -> Indices:
     """Keep each point independently, and at least one."""
-    numbers = lottery_numbers(count)
+    numbers = index_hashes(count)
     limit = max(int(probability * (2**32 - 1)), numbers.min(initial=2**32 - 1))
     return np.flatnonzero(numbers <= limit).astype(np.int32)

@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.knn import k_nearest
-from roomsense.geometry.simplify import lottery_numbers
+from roomsense.geometry.simplify import index_hashes
 from roomsense.segmenters.gsip.attributes import Attributes
 from roomsense.support.arrays import Array, Floats, Indices
 from roomsense.support.threads import in_parallel
@@ -21,7 +21,7 @@ Scales = Sequence[tuple[float, float]]  # a mean and a deviation for each hop
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class HopFeatures:
     """Every point's features. `rows` expands them on request, as in full they take 1 kB a point."""
 
     own: Floats
@@ -38,10 +38,12 @@ class Features:
 
 def random_share(count: int, one_in: int) -> Array:
     kept = -(-count // one_in)
-    return np.sort(np.argpartition(lottery_numbers(count), kept - 1)[:kept])
+    return np.sort(np.argpartition(index_hashes(count), kept - 1)[:kept])
 
 
-def hop_features(attributes: Attributes, spacing: float, scales: Scales | None = None) -> Features:
+def hop_features(
+    attributes: Attributes, spacing: float, scales: Scales | None = None
+) -> HopFeatures:
     """Without `scales`, each hop is standardised by this cloud's own mean and deviation."""
     positions, values = attributes.positions, attributes.values
     levels, used_scales = [], []
@@ -59,7 +61,7 @@ def hop_features(attributes: Attributes, spacing: float, scales: Scales | None =
         positions, values = centres, (pooled - np.float32(mean)) / np.float32(max(deviation, 1e-6))
     for own, nearest in reversed(levels[1:]):
         values = _join(own, values, nearest)
-    return Features(attributes.values, values, levels[0][1], used_scales)
+    return HopFeatures(attributes.values, values, levels[0][1], used_scales)
 
 
 @kernel
