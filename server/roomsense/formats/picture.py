@@ -10,6 +10,7 @@ from roomsense.geometry.propagate import nearest_in_tree
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.labels import NO_LABEL, class_colors
 from roomsense.support.arrays import Array, Bytes
+from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 
 _WIDTH, _HEIGHT, _LEGEND_WIDTH, _MARGIN = 1100, 800, 220, 30
@@ -36,11 +37,12 @@ def draw_cloud(path: Path, points: Array, labels: Bytes, classes: Sequence[str],
             top = _MARGIN + 28 * row
             draw.rounded_rectangle((_WIDTH, top, _WIDTH + 19, top + 19), 4, tuple(colors[label]))
             draw.text((_WIDTH + 28, top), f"{classes[label]}  {share:.1%}", (40, 40, 40), font)
-    image.save(path, "PNG")
+    with replacing(path) as file:
+        image.save(file, "PNG")
 
 
 def _wall_direction(points: Array) -> float:
-    """The yaw of the tightest rectangle around the plan."""
+    """The yaw of the tightest rectangle around the points, as seen from above."""
     sample, angles = points[:: len(points) // 5000 + 1], np.linspace(0, np.pi, 60, endpoint=False)
     spans = [
         np.ptp(np.percentile(sample @ yaw_rotation(a), (1, 99), axis=0), axis=0) for a in angles
@@ -49,7 +51,7 @@ def _wall_direction(points: Array) -> float:
 
 
 def _cut_open(points: Array, labels: Bytes, classes: Sequence[str]) -> Array:
-    """Leave out the ceiling, and what stands on the near edges of the plan."""
+    """A mask that leaves out the ceiling, and whatever stands along the room's near edges."""
     plan = (points @ yaw_rotation(0.5))[:, :2]
     floor, top = np.percentile(points[:, 2], (3, 99))
     low = np.percentile(plan[points[:, 2] <= floor + 0.1], 8, axis=0)

@@ -9,7 +9,7 @@ from roomsense.frames.cloud import Cloud
 from roomsense.frames.frame import MAX_IMAGE_PIXELS, MAX_REACH, Camera, Frame
 from roomsense.frames.view import View
 from roomsense.geometry.jit import read_only
-from roomsense.geometry.projection import image_projection, move_finite, split, unproject
+from roomsense.geometry.projection import image_projection, move_finite, split_by_score, unproject
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.support.errors import InputError
@@ -23,8 +23,8 @@ class Readings:
     """A frame's usable points. A cloud point is `rotation @ (world point - origin)`."""
 
     cloud: Cloud
-    indices: Indices  # of each point among the frame's points or pixels
-    doubtful: Floats  # kept out of the cloud by their low confidence
+    indices: Indices  # each point's index among the frame's points or pixels
+    doubtful: Floats  # the points whose confidence is too low for the cloud
     doubtful_indices: Indices
     origin: Array
     rotation: Array
@@ -57,7 +57,9 @@ def decode(frame: Frame) -> Readings:
     _check_reach(points, frame)
     doubtful, doubtful_indices = points[:0], indices[:0]
     if frame.confidence is not None:
-        parts = split(points, indices, read_only(frame.confidence).reshape(-1), MIN_CONFIDENCE)
+        parts = split_by_score(
+            points, indices, read_only(frame.confidence).reshape(-1), MIN_CONFIDENCE
+        )
         if len(parts[0]):  # Otherwise doubtful readings are the best that there is.
             points, indices, doubtful, doubtful_indices = parts
     colors, view = _given_colors(frame, indices), _view(frame, origin, rotation)
@@ -73,13 +75,13 @@ def _local_axes(frame: Frame) -> tuple[Array, Array]:
     upright = TO_Z_UP[frame.up]
     if frame.camera is None:
         assert frame.points is not None
-        return _anchor(frame.points), upright
+        return _cloud_origin(frame.points), upright
     (right_x, _, back_x), (right_y, _, back_y), _ = (upright @ frame.camera.pose[:3, :3]).tolist()
     ahead = (-back_x, -back_y) if math.hypot(back_x, back_y) > 1e-3 else (right_x, right_y)
     return frame.camera.pose[:3, 3].copy(), yaw_rotation(math.atan2(*ahead)) @ upright
 
 
-def _anchor(points: Array, sample: int = 31) -> Array:
+def _cloud_origin(points: Array, sample: int = 31) -> Array:
     """The median of the first finite points: it moves with the cloud, and no stray can drag it."""
     for head in (points[: 32 * sample], points):
         finite = head[np.isfinite(head).all(axis=1)][:sample]
@@ -93,7 +95,7 @@ def _anchor(points: Array, sample: int = 31) -> Array:
 def _check_reach(points: Floats, frame: Frame) -> None:
     lens, is_short = frame.camera, frame.depth is not None and frame.depth.dtype == np.uint16
     if lens and is_short and (1 + lens.width / lens.fx + lens.height / lens.fy) * 66 < MAX_REACH:
-        return  # Such depth ends at 65.5 m.
+        return  # Millimetres in 16 bits end at 65.5 m, so no reading can be too far.
     if len(points) and not max(points.max(), -points.min()) <= MAX_REACH:
         field = "points" if frame.depth is None else "depth"
         centre = "the rest" if frame.camera is None else "the camera"

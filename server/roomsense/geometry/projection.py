@@ -1,4 +1,4 @@
-"""Readings to points, leaving out the missing ones."""
+"""Turning a sensor's readings into points, leaving out the missing ones."""
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def transformed(points: Floats, m: Floats) -> Floats:
 
 
 @kernel
-def split(
+def split_by_score(
     points: Floats, indices: Indices, scores: Bytes, least: int
 ) -> tuple[Floats, Indices, Floats, Indices]:
     """The points and indices whose score is at least `least`, then the others."""
