@@ -12,7 +12,7 @@ from websockets.sync.server import serve
 
 class Peer:
     def __init__(self, connection, seen):
-        self.connection, self.seen = connection, seen
+        self.connection, self.seen, self.epoch = connection, seen, 7
 
     def take(self):
         data = self.connection.recv(30)
@@ -23,7 +23,9 @@ class Peer:
         self.connection.send(msgpack.packb(message))
 
     def greet(self, classes=("floor",)):
-        self.seen.hellos.append(msgpack.unpackb(self.connection.recv(30)))
+        self.seen.hellos.append(hello := msgpack.unpackb(self.connection.recv(30)))
+        if hello.get("resume"):  # No session is kept, and a resume that fails gets a new epoch.
+            self.epoch = 1000 * len(self.seen.hellos)
         self.seen.paths.append(self.connection.request.path)
         self.say(
             type="ready", session=f"s{len(self.seen.hellos)}", window=2, budget_ms=33,
@@ -37,11 +39,11 @@ class Peer:
 
     def answer(self, message):
         if message["type"] != "frame":
-            return self.say(type=message["type"], epoch=1)
+            return self.say(type=message["type"], id=message["id"], epoch=1)
         blank = bytes(len(message.get("points", b"")) // 12)
         self.say(
             type="labels", id=message["id"], labels=blank, confidence=blank, kept=1, source="x",
-            epoch=7, timing={"total": 1}, over_budget=False,
+            epoch=self.epoch, keyframes=3, timing={"total": 1}, over_budget=False,
         )  # fmt: skip
 
     def behave(self):

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from roomsense.client.async_client import AsyncClient
     from roomsense.client.connection import Client
     from roomsense.frames.frame import Camera, Frame
     from roomsense.frames.result import Result
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
-    "Camera", "Client", "Frame", "InputError", "Pipeline", "Result", "RoomsenseError", "Slimmer",
-    "label", "load_model",
+    "AsyncClient", "Camera", "Client", "Frame", "InputError", "Pipeline", "Result",
+    "RoomsenseError", "Slimmer", "label", "load_model",
 ]  # fmt: skip
 
 # Imported on first use, so that `roomsense --help` does not wait for Numba.
 _HOMES = {
+    "AsyncClient": "client.async_client",
     "Camera": "frames.frame",
     "Client": "client.connection",
     "Frame": "frames.frame",

@@ -1,3 +1,8 @@
+import asyncio
+import gc
+import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -5,13 +10,16 @@ from contextlib import suppress
 
 import msgpack
 import numpy as np
+import psutil
 import pytest
 
 from roomsense import Client, Frame, InputError, RoomsenseError
-from roomsense.client import wire
+from roomsense.client import websocket
+from roomsense.client.rooms import RemoteRooms
 from roomsense.protocol.pairing import Pairing
 from roomsense.service.credentials import certificate
 from scripted import Peer, scripted
+from serving import eventually
 
 FRAME = Frame(points=np.zeros((3, 3)))
 
@@ -28,12 +36,13 @@ def closing_with(code, frames=1):
 
 def test_a_link_admits_its_own_certificate_and_no_other(tmp_path, monkeypatch):
     ours, other = (certificate(None, None, tmp_path / name) for name in "ab")
-    with scripted(certificate=ours) as server:
+    requests = []
+    with scripted(certificate=ours, process_request=lambda _, r: requests.append(r)) as server:
         with pytest.raises(RoomsenseError, match="another certificate") as refusal:
-            Client(Pairing("127.0.0.1", server.port, "sesame", other.sha256).link)
+            Client(Pairing("127.0.0.1", server.port, "sesame", other.sha256).link, room="den")
         with pytest.raises(RoomsenseError, match=r"not trusted.*pairing link"):
             Client(server.url, token="sesame")
-        assert server.connections == 0
+        assert not requests
         assert "sesame" not in str(refusal.value)
         with Client(Pairing("127.0.0.1", server.port, "a+b &é", ours.sha256).link) as client:
             assert client.label(Frame(points=np.zeros((500_000, 3)))).labels.shape == (500_000,)
@@ -123,7 +132,7 @@ def test_a_reset_leaves_the_room_for_good_even_if_its_answer_is_lost():
     with scripted(closing_with(1012)) as server, Client(f"{server.url}?room=den") as client:
         client.reset()
     assert server.paths == ["/v1/stream?room=den", "/v1/stream"]
-    assert not server.hellos[1].get("resume")
+    assert server.hellos[1]["resume"] != "s1"
 
 
 def test_scene_keeps_the_answers_to_frames_under_way():
@@ -133,8 +142,7 @@ def test_scene_keeps_the_answers_to_frames_under_way():
         assert client.receive(0)["id"] == number
 
 
-def test_an_idle_client_answers_pings_and_loses_no_frame_to_an_idle_close(monkeypatch):
-    monkeypatch.setattr(wire, "_TEND_SECONDS", 0.02)
+def test_an_idle_client_answers_pings_and_loses_no_frame_to_an_idle_close():
     is_closed, pongs = threading.Event(), []
 
     def script(peer):
@@ -151,18 +159,19 @@ def test_an_idle_client_answers_pings_and_loses_no_frame_to_an_idle_close(monkey
         assert len(server.messages) == 1
 
 
-def test_a_server_that_falls_silent_is_left(monkeypatch):
+@pytest.mark.parametrize("points", [3, 1_000_000])
+def test_a_server_that_falls_silent_is_left(monkeypatch, points):
+    monkeypatch.setattr(websocket, "_PING_EVERY_SECONDS", 0.3)
     is_done = threading.Event()
 
     def script(peer):
         peer.greet()
-        with peer.connection.protocol_mutex:  # Not even pings are answered.
+        with peer.connection.protocol_mutex:  # Nothing is read, and no ping is answered.
             is_done.wait(60)
 
     with scripted(script) as server, Client(server.url) as client:
-        monkeypatch.setattr(wire, "_PING_AFTER_SECONDS", 0.1)
-        monkeypatch.setattr(wire, "_DEAD_AFTER_SECONDS", 0.1)
-        client.send(FRAME)
+        monkeypatch.setattr(websocket, "_DEAD_AFTER_SECONDS", 0.1)
+        client.send(Frame(points=np.zeros((points, 3))))
         assert client.receive(30)["reason"] == "disconnected"
         is_done.set()
 
@@ -201,3 +210,135 @@ def test_an_oversized_frame_and_a_closed_client_are_refused():
         with pytest.raises(RoomsenseError, match="closed"):
             client.label(FRAME)
         assert server.connections == 1
+
+
+@pytest.mark.parametrize("path", ["/a/room sense", "/a/room%20sense/", "/a/room sense/v1/stream"])
+def test_a_service_under_a_prefix_is_found(path):
+    def list_rooms(connection, request):
+        if request.path == "/a/room%20sense/v1/rooms":
+            return connection.respond(200, '{"rooms": [{"name": "den"}]}')
+
+    with scripted(process_request=list_rooms) as server:
+        Client(f"{server.url}{path}?room=den").close()
+        assert RemoteRooms(server.url + path, None).entries() == [{"name": "den"}]
+    assert server.paths == ["/a/room%20sense/v1/stream?room=den"]
+
+
+def test_neither_a_redirect_nor_a_proxy_gets_the_token(monkeypatch):
+    def redirect(connection, _):
+        response = connection.respond(307, "")
+        response.headers["Location"] = other.url
+        return response
+
+    requests = []
+    with (
+        scripted(process_request=lambda _, request: requests.append(request)) as other,
+        scripted(process_request=redirect) as server,
+    ):
+        monkeypatch.setenv("ws_proxy", other.url.replace("ws", "http"))
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(RoomsenseError, match="redirect"):
+            Client(server.url, token="sesame")
+    assert not requests
+
+
+def test_another_kind_of_server_is_named():
+    with (
+        scripted(lambda peer: peer.connection.send("Welcome") or peer.take()) as server,
+        pytest.raises(RoomsenseError, match="not a roomsense server"),
+    ):
+        Client(server.url)
+
+
+def test_it_works_inside_a_running_event_loop():
+    async def cell():
+        with Client(server.url) as client:
+            return client.label(FRAME).keyframes, client.scene()["epoch"], client.receive(0)
+
+    with scripted() as server:
+        assert asyncio.run(cell()) == (3, 1, None)
+
+
+def test_threads_that_label_at_once_get_their_own_answers():
+    frames = [Frame(points=np.zeros((n, 3))) for n in range(1, 200)]
+    with scripted() as server, Client(server.url) as client, ThreadPoolExecutor(4) as pool:
+        assert [r.labels.size for r in pool.map(client.label, frames)] == list(range(1, 200))
+
+
+def test_a_large_frame_arrives_without_another_call(tmp_path):
+    ours = certificate(None, None, tmp_path)
+    with scripted(certificate=ours) as server:
+        with Client(Pairing("127.0.0.1", server.port, None, ours.sha256).link) as client:
+            client.send(Frame(points=np.zeros((1_000_000, 3))))
+            eventually(lambda: server.messages)
+        assert len(server.messages[0]) > 12_000_000
+
+
+def test_closing_ends_the_waits_of_other_threads():
+    def deaf(peer):
+        peer.greet()
+        while True:
+            peer.take()
+
+    with scripted(deaf) as server, ThreadPoolExecutor(2) as pool:
+        with Client(server.url) as client:
+            waits = [pool.submit(client.receive), pool.submit(client.label, FRAME)]
+            eventually(lambda: server.messages)
+        for wait in waits:
+            with pytest.raises(RoomsenseError, match="closed"):
+                wait.result(30)
+
+
+def test_closed_failed_and_forgotten_clients_leave_nothing_open(server):
+    def held():
+        threads = [thread for thread in threading.enumerate() if "roomsense c" in thread.name]
+        return len(threads), psutil.Process().num_fds()
+
+    gc.collect()
+    before = held()
+    with Client(server.url) as kept:
+        kept.label(FRAME)
+    with pytest.raises(InputError, match="absent"):
+        Client(server.url, model="absent")
+    Client(server.url).label(FRAME)
+    gc.collect()
+    eventually(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
+
+
+PROGRAM = """
+import asyncio, signal, sys, threading, numpy, roomsense
+signal.signal(signal.SIGINT, signal.default_int_handler)
+client = roomsense.Client(sys.argv[1])
+
+def label(count):
+    try:
+        print(client.label(roomsense.Frame(points=numpy.zeros((count, 3)))).labels.size)
+    except KeyboardInterrupt:
+        print("interrupted")
+
+async def cell():
+    label(1)
+
+asyncio.new_event_loop().run_until_complete(cell()) if sys.argv[2] == "True" else label(1)
+label(2)
+"""
+
+
+@pytest.mark.parametrize("is_in_a_loop", [False, True])
+def test_ctrl_c_leaves_it_usable_and_a_process_exits_without_closing_it(is_in_a_loop):
+    def late(peer):
+        peer.greet()
+        for frame in [peer.take(), peer.take()]:
+            peer.answer(frame)
+        peer.take()
+
+    with scripted(late) as server:
+        command = [sys.executable, "-c", PROGRAM, server.url, str(is_in_a_loop)]
+        with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as process:
+            try:
+                eventually(lambda: server.messages)
+                time.sleep(0.1)
+                process.send_signal(signal.SIGINT)
+                assert process.communicate(timeout=25) == ("interrupted\n2\n", "")
+            finally:
+                process.kill()

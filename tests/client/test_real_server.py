@@ -11,8 +11,9 @@ import pytest
 from helpers import run_cli
 from relay import relay
 from roomsense import Client, RoomsenseError
+from roomsense.client.encoded import EncodedFrames
 from roomsense.client.local_server import local_server
-from roomsense.client.replay import EncodedFrames, Playback, replay
+from roomsense.client.replay import ReplayLog, replay
 from roomsense.client.report import format_report, summarise
 from roomsense.formats.recordings import open_recording
 from roomsense.formats.scans import read_scan
@@ -58,18 +59,18 @@ def test_a_client_gets_its_memory_back_after_a_cut_in_mid_frame(box, views):
 
 
 def test_replay_survives_a_cut_and_accounts_for_every_frame(box, views):
-    tape = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
+    frames = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
     with relay(box.link) as cable:
-        cable.bytes_until_cut = 2.5 * len(tape.templates[0])
-        report = summarise(replay(tape, cable.url, {}, fps=0))
+        cable.bytes_until_cut = 2.5 * len(frames.templates[0])
+        report = summarise(replay(frames, cable.url, {}, fps=0))
     assert (report["answered"], report["lost_with_connection"], report["reconnects"]) == (5, 1, 1)
     assert "losing 1 frames" in format_report(report)
 
 
 def test_replay_keeps_every_clients_labels_in_order(box, views):
-    tape = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
+    frames = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
     hello = {"fuse": False, "budget_ms": 0}
-    first, second = replay(tape, box.link, hello, clients=2, fps=0, keep_labels="all")
+    first, second = replay(frames, box.link, hello, clients=2, fps=0, keep_labels="all")
     assert [place for place, _ in first.history] == [0, 1, 2, 3, 4, 5]
     assert [place for place, _ in second.history] == [3, 4, 5, 4, 3, 2]
     assert all(labels == first.labels[place] for place, labels in second.history)
@@ -79,7 +80,7 @@ def test_the_share_from_memory_and_the_keyframe_rate():
     rows = [("sparse", 10, 0), ("memory", 0, 2), ("memory", 0, 3), ("memory", 0, 1)]
     common = {"timing": {"total": 1}, "over_budget": False, "points": 100}
     answers = [{"source": s, "kept": kept, "keyframes": n, **common} for s, kept, n in rows]
-    report = summarise([Playback({"budget_ms": 33}, 2, round_trips_ms=[1] * 4, answers=answers)])
+    report = summarise([ReplayLog({"budget_ms": 33}, 2, round_trips_ms=[1] * 4, answers=answers)])
     assert (report["memory_share"], report["keyframes_per_second"]) == (0.75, [2])
     assert report["kept_median"] == 10
 
@@ -92,11 +93,11 @@ def test_a_recorded_session_replays_to_the_same_labels(box, views, fuse):
         live += [client.label(view.frame).labels.tobytes() for view in views[::-2]]
         (path,) = (box.folder / "sessions").glob(f"*{client.ready['session'][:8]}*")
     for _ in range(600):  # The disk is not waited for.
-        if len((tape := EncodedFrames.of(recording := open_recording(path))).times) == len(live):
+        if len((frames := EncodedFrames.of(recording := open_recording(path))).times) == len(live):
             break
         time.sleep(0.05)
     assert b"sesame" not in path.read_bytes()
-    hurried = replace(tape, times=[moment / 1000 for moment in tape.times])
+    hurried = replace(frames, times=[moment / 1000 for moment in frames.times])
     (play,) = replay(hurried, box.link, recording.hello, keep_labels="all")
     assert play.history == list(enumerate(live))
 

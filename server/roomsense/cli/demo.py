@@ -34,15 +34,15 @@ def run(args: Namespace) -> None:
     print("Starting a server. The first start compiles, for about a minute.", flush=True)
     with local_server("--model", "sparse") as server:
         views = walk(generate_room(args.seed), round(args.seconds * FPS))
-        tape = EncodedFrames.encode((step / FPS, view.frame) for step, view in enumerate(views))
+        frames = EncodedFrames.encode((step / FPS, view.frame) for step, view in enumerate(views))
         viewer = server.url.replace("ws", "http", 1).removesuffix("v1/stream")
         is_watched = not args.no_viewer and _open_in_browser(viewer)
         print(f"Streaming 256x192 depth and colour at {FPS} Hz to {server.url}\n", flush=True)
         # A named room outlasts its session, so the viewer still has it after a reload.
         hello = {"room": f"Generated room {args.seed}", "space": "demo"}
-        plays = replay(tape, server.url, hello, keep_labels=True)
-        print(format_report(summarise(plays)))
-        plays[0].cloud(tape).save(None, args.picture)
+        logs = replay(frames, server.url, hello, keep_labels=True)
+        print(format_report(summarise(logs)))
+        logs[0].cloud(frames).save(None, args.picture)
         print(f"\nThe labelled room: {args.picture}")
         if is_watched:
             with suppress(KeyboardInterrupt):

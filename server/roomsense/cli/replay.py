@@ -36,7 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from roomsense.client.connection import Client
-    from roomsense.client.replay import EncodedFrames, replay
+    from roomsense.client.encoded import EncodedFrames
+    from roomsense.client.replay import replay
     from roomsense.client.report import format_report, summarise
     from roomsense.formats.recordings import open_recording
 
@@ -48,13 +49,13 @@ def run(args: Namespace) -> None:
     given = connecting.session_options(args) | options.slimmer_options(args)
     hello = _inherited(recording.hello, given) | given
     Client(args.url, **hello, up=recording.up).close()  # Fail before the slow encoding, not after.
-    tape = EncodedFrames.of(recording, not args.no_images)
+    frames = EncodedFrames.of(recording, not args.no_images)
     is_saved = bool(args.save or args.picture)
-    plays = replay(tape, args.url, hello, args.clients, args.fps, args.duration, is_saved)
-    report = summarise(plays)
+    logs = replay(frames, args.url, hello, args.clients, args.fps, args.duration, is_saved)
+    report = summarise(logs)
     print(json.dumps(report, indent=2) if args.json else format_report(report))
     if is_saved:
-        plays[0].cloud(tape).save(args.save, args.picture)
+        logs[0].cloud(frames).save(args.save, args.picture)
 
 
 def _inherited(recorded: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""The Python client, and replay of recordings through it."""
+"""The Python clients, and replay of recordings through them."""

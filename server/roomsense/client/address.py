@@ -1,9 +1,9 @@
-"""Where a server is, and a socket to it that a token may be sent over."""
+"""Where a server is, and how to know that a token may be sent there."""
 
 import socket
 import ssl
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from roomsense.protocol.limits import STREAM_PATH
 from roomsense.protocol.pairing import SCHEME, Pairing, authority, fingerprint
@@ -21,7 +21,7 @@ class Address:
     is_secure: bool
     host: str
     port: int
-    path: str = STREAM_PATH
+    prefix: str = ""  # the path under which the service is mounted
     query: dict[str, str] = field(default_factory=dict)
     login: str = field(default="", repr=False)  # USER:PASSWORD, for a proxy in front
     token: str | None = field(default=None, repr=False)
@@ -29,7 +29,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> "Address":
-        """A pairing link, a ws, wss, http or https URL, or HOST:PORT."""
+        """A pairing link, HOST:PORT, or a ws(s) or http(s) URL of the service or its stream."""
         url = url.strip()
         if url.lower().startswith(f"{SCHEME}://"):
             link = Pairing.parse(url)
@@ -43,8 +43,9 @@ class Address:
             port = parts.port or (443 if is_secure else 80)
         except ValueError as error:
             raise InputError(f"{url.partition('#')[0]!r} is not a URL: {error}") from error
-        path, login = parts.path.rstrip("/") or STREAM_PATH, parts.netloc.rpartition("@")[0]
-        return cls(is_secure, parts.hostname, port, path, dict(parse_qsl(parts.query)), login)
+        prefix = quote(parts.path.rstrip("/").removesuffix(STREAM_PATH), safe="/%:@!$&'()*+,;=")
+        login = parts.netloc.rpartition("@")[0]
+        return cls(is_secure, parts.hostname, port, prefix, dict(parse_qsl(parts.query)), login)
 
     def __str__(self) -> str:
         return f"{'wss' if self.is_secure else 'ws'}://{authority(self.host, self.port)}"
@@ -54,38 +55,39 @@ class Address:
             name: value for name, value in {**self.query, "room": room}.items() if value is not None
         }
         start = str(self).replace("://", f"://{self.login}@") if self.login else str(self)
-        return f"{start}{self.path}?{urlencode(query)}".removesuffix("?")
+        return f"{start}{self.prefix}{STREAM_PATH}?{urlencode(query)}".removesuffix("?")
 
-    def connect(self, timeout: float) -> socket.socket:
-        """No proxy is used: one from the environment is no way to a server on the LAN."""
-        try:
-            plain = socket.create_connection((self.host, self.port), timeout)
-            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return self._secured(plain) if self.is_secure else plain
-        except ConnectionRefusedError as error:
-            raise Unreachable(f"no server at {self}: start `roomsense serve`") from error
-        except ssl.SSLCertVerificationError as error:
-            raise RoomsenseError(
-                f"the certificate of {self} is not trusted ({error.verify_message}): "
-                "use the pairing link, which `roomsense pair` prints"
-            ) from error
-        except OSError as error:
-            raise self.failure(error) from error
+    def open_socket(self, timeout: float) -> socket.socket:
+        """Plain TCP. No proxy is used: one from the environment cannot reach the LAN."""
+        plain = socket.create_connection((self.host, self.port), timeout)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return plain
 
-    def failure(self, cause: object) -> Unreachable:
-        return Unreachable(f"the connection to {self} failed: {cause}")
-
-    def _secured(self, plain: socket.socket) -> ssl.SSLSocket:
+    def tls_context(self) -> ssl.SSLContext | None:
+        """Nothing may be sent through it until `check_certificate` has passed."""
+        if not self.is_secure:
+            return None
         if self.sha256 is None:
-            return ssl.create_default_context().wrap_socket(plain, server_hostname=self.host)
+            return ssl.create_default_context()
         # The fingerprint names one certificate, which says more than any authority could.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        secured = context.wrap_socket(plain, server_hostname=self.host)
-        if fingerprint(secured.getpeercert(binary_form=True) or b"") != self.sha256:
-            secured.close()
+        return context
+
+    def check_certificate(self, tls: ssl.SSLSocket | ssl.SSLObject) -> None:
+        if self.sha256 and fingerprint(tls.getpeercert(True) or b"") != self.sha256:
             raise RoomsenseError(
                 f"{self} has another certificate than the pairing link names, so nothing was "
                 "sent. If the server has a new one, pair again"
             )
-        return secured
+
+    def failure(self, cause: object) -> RoomsenseError:
+        """The error to raise for `cause`. It is `Unreachable` unless a retry cannot help."""
+        if isinstance(cause, ConnectionRefusedError):
+            return Unreachable(f"no server at {self}: start `roomsense serve`")
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return RoomsenseError(
+                f"the certificate of {self} is not trusted ({cause.verify_message}): "
+                "use the pairing link, which `roomsense pair` prints"
+            )
+        return Unreachable(f"the connection to {self} failed: {str(cause) or repr(cause)}")

@@ -17,9 +17,10 @@ def forward(frames: Iterable[Frame], client: Client) -> int:
     def take_answer() -> None:
         answer = client.receive()
         assert answer is not None
-        outcome = answer.get("code") or answer["type"]
+        outcome = answer["code"] if answer["type"] == "error" else answer["type"]
         if answer["type"] == "error" and not outcomes[outcome]:
-            log.warning("The server refuses frames: %s", answer["message"])
+            # %r keeps a server's escape codes from the terminal.
+            log.warning("The server refuses frames: %r", answer["message"])
         outcomes[outcome] += 1
 
     sent = 0

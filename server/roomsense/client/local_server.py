@@ -32,6 +32,8 @@ def local_server(*options: str) -> Iterator[LocalServer]:
         for name, value in os.environ.items()
         if not name.startswith("ROOMSENSE_") or name in _MACHINE_SETTINGS
     }
+    if not any(option.startswith("--data-dir") for option in options):
+        environment["ROOMSENSE_SAVE_ROOMS"] = "false"  # They would land among the user's own.
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(

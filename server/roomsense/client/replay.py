@@ -1,23 +1,23 @@
 """Play frames to a server as phones would, and note what becomes of each."""
 
-import threading
+import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, starmap
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 import numpy as np
 
-from roomsense.client.connection import Client
+from roomsense.client.async_client import AsyncClient
+from roomsense.client.blocking_loop import BlockingLoop
 from roomsense.client.encoded import EncodedFrames as EncodedFrames
-from roomsense.client.link import LOST, checked
 from roomsense.formats.recordings.session import longest_stretch
+from roomsense.protocol.client_session import is_lost, raise_if_error
+from roomsense.protocol.replies import Labels, Ready
 from roomsense.support.errors import RoomsenseError
-from roomsense.support.packing import Fields
 
 if TYPE_CHECKING:
     from roomsense.formats.labelled_cloud import LabelledCloud
@@ -25,11 +25,23 @@ if TYPE_CHECKING:
 _ANSWER_SECONDS = 60
 
 
+class AnswerFigures(TypedDict):
+    """A `labels` answer with the number of its points in place of its arrays."""
+
+    points: int
+    kept: int
+    source: str
+    epoch: int
+    keyframes: int
+    timing: dict[str, float]
+    over_budget: bool
+
+
 @dataclass
-class Playback:
+class ReplayLog:
     """What one client saw."""
 
-    ready: Fields
+    ready: Ready
     seconds: float = 0
     offered: int = 0
     skipped: int = 0
@@ -39,141 +51,139 @@ class Playback:
     reconnects: int = 0
     longest_silence: float = 0  # seconds from one labelled frame to the next
     round_trips_ms: list[float] = field(default_factory=list)
-    answers: list[Fields] = field(default_factory=list)  # without their arrays
-    labels: dict[int, bytes] = field(default_factory=dict)  # the latest for each place on the tape
-    history: list[tuple[int, bytes]] = field(default_factory=list)  # each answer's place and labels
+    answers: list[AnswerFigures] = field(default_factory=list)
+    labels: dict[int, bytes] = field(default_factory=dict)  # the latest, by the frame's index
+    history: list[tuple[int, bytes]] = field(default_factory=list)  # each answer's index and labels
 
-    def cloud(self, tape: EncodedFrames) -> "LabelledCloud":
+    def cloud(self, frames: EncodedFrames) -> "LabelledCloud":
         from roomsense.pipeline.gather import gather  # It brings Numba.
 
-        stretch = longest_stretch(map(tape.stretch, self.labels)) if self.labels else 0
-        frames = (
-            (tape.frame(index), np.frombuffer(labels, np.uint8))
+        stretch = longest_stretch(map(frames.stretch, self.labels)) if self.labels else 0
+        labelled = (
+            (frames.frame(index), np.frombuffer(labels, np.uint8))
             for index, labels in self.labels.items()
-            if tape.stretch(index) == stretch
+            if frames.stretch(index) == stretch
         )
-        return gather(frames, [entry["name"] for entry in self.ready["classes"]], tape.up)
+        return gather(labelled, [entry["name"] for entry in self.ready["classes"]], frames.up)
 
 
 def replay(
-    tape: EncodedFrames,
+    frames: EncodedFrames,
     url: str,
     hello: Mapping[str, Any],
     clients: int = 1,
     fps: float | None = None,
     duration: float | None = None,
     keep_labels: bool | Literal["all"] = False,
-) -> list[Playback]:
+) -> list[ReplayLog]:
     """`hello` holds the options of `Client`.
 
-    `fps` None is the tape's own pace; 0 sends each frame as soon as the last is answered.
+    `fps` None is the recorded pace; 0 sends each frame as soon as the last is answered.
     `keep_labels` True fills the first client's `labels`; "all", every client's, and its `history`.
     """
-    stop = threading.Event()
-    with ThreadPoolExecutor(clients) as pool, ExitStack() as stack:
-        connections = [
-            stack.enter_context(Client(url, **hello, up=tape.up)) for _ in range(clients)
-        ]
-        stack.callback(stop.set)
-        period = 1 / fps if fps else float(np.median(np.diff(tape.times) if tape.times[1:] else 0))
-        plays = []
-        for number, client in enumerate(connections):
-            schedule = tape.schedule(number * len(tape.times) // clients, fps)
-            schedule = schedule if duration else islice(schedule, len(tape.times))
-            keep = keep_labels if number == 0 or keep_labels == "all" else False
-            # Without a budget, a session played as it was must give the labels that it gave.
-            is_exact = tape.is_session and not (client.ready["budget_ms"] or fps or duration)
-            player = _Player(client, tape, keep, is_exact, stop)
-            # Real phones are not in step, so the clients' frames are spread over one period.
-            delay = number * period / clients
-            plays.append(pool.submit(player.play, schedule, fps == 0, duration or np.inf, delay))
-        return [play.result() for play in plays]
+    period = 1 / fps if fps else float(np.median(np.diff(frames.times) if frames.times[1:] else 0))
+
+    async def play(number: int, client: AsyncClient) -> ReplayLog:
+        schedule = frames.schedule(number * len(frames.times) // clients, fps)
+        schedule = schedule if duration else islice(schedule, len(frames.times))
+        keep = keep_labels if number == 0 or keep_labels == "all" else False
+        # Without a budget, a session played as it was must give the labels that it gave.
+        is_exact = frames.is_session and not (client.ready["budget_ms"] or fps or duration)
+        # Real phones are not in step, so the clients' frames are spread over one period.
+        await asyncio.sleep(number * period / clients)
+        player = _Player(client, frames, keep, is_exact)
+        return await player.play(schedule, fps == 0, duration or np.inf)
+
+    everyone = [AsyncClient(url, **hello, up=frames.up) for _ in range(clients)]
+
+    async def play_all() -> list[ReplayLog]:
+        for client in everyone:
+            await client.connect()
+        return await asyncio.gather(*starmap(play, enumerate(everyone)))
+
+    async def close_all() -> None:
+        await asyncio.gather(*(client.close() for client in everyone))
+
+    with closing(BlockingLoop(close_all)) as loop:
+        return loop.run(play_all())
 
 
 class _Player:
     def __init__(
-        self,
-        client: Client,
-        tape: EncodedFrames,
-        keep: bool | str,
-        is_exact: bool,
-        stop: threading.Event,
+        self, client: AsyncClient, frames: EncodedFrames, keep: bool | str, is_exact: bool
     ) -> None:
-        self._client, self._tape, self._stop = client, tape, stop
+        self._client, self._frames = client, frames
         self._keep, self._is_exact = keep, is_exact
         self._unanswered: dict[int, tuple[float, int]] = {}
         self._stretch: int | None = None
         self._labelled_at: float | None = None
-        self._seen = Playback(client.ready)
+        self._seen = ReplayLog(client.ready)
 
-    def play(
-        self, schedule: Iterable[tuple[float, int]], lockstep: bool, duration: float, delay: float
-    ) -> Playback:
-        self._stop.wait(delay)
+    async def play(
+        self, schedule: Iterable[tuple[float, int]], lockstep: bool, duration: float
+    ) -> ReplayLog:
         started = perf_counter()
         for due, index in schedule:
             if max(due, perf_counter() - started) >= duration:
                 break
-            while (wait := started + due - perf_counter()) > 0 and not self._stop.is_set():
-                self._take_answer(min(wait, 0.5))
-            if self._stop.is_set():
-                break
+            while (wait := started + due - perf_counter()) > 0:
+                await self._take_answer(wait)
             if self._is_exact:
-                self._drain(self._client.window - 1)
-            while len(self._unanswered) >= self._client.window and self._take_answer(0):
+                await self._drain(self._client.window - 1)
+            while len(self._unanswered) >= self._client.window and await self._take_answer(0):
                 pass
-            self._offer(index)
+            await self._offer(index)
             if lockstep:
-                self._drain()
-        self._drain()
+                await self._drain()
+        await self._drain()
         self._seen.seconds = perf_counter() - started
         self._seen.reconnects = self._client.reconnects
         return self._seen
 
-    def _offer(self, index: int) -> None:
+    async def _offer(self, index: int) -> None:
         self._seen.offered += 1
         if len(self._unanswered) >= self._client.window:
             self._seen.skipped += 1
             return
-        if self._stretch not in (None, self._tape.stretch(index)):
-            self._drain()
-            self._client.reset()
-        self._stretch = self._tape.stretch(index)
+        if self._stretch not in (None, self._frames.stretch(index)):
+            await self._drain()
+            await self._client.reset()
+        self._stretch = self._frames.stretch(index)
         sent = perf_counter()
-        self._unanswered[self._client.send(self._tape.templates[index])] = sent, index
+        self._unanswered[await self._client.send(self._frames.templates[index])] = sent, index
 
-    def _drain(self, most: int = 0) -> None:
+    async def _drain(self, most: int = 0) -> None:
         while len(self._unanswered) > most:
-            if not self._take_answer(_ANSWER_SECONDS):
+            if not await self._take_answer(_ANSWER_SECONDS):
                 raise RoomsenseError(f"the server gave no answer for {_ANSWER_SECONDS} s")
 
-    def _take_answer(self, timeout: float) -> bool:
-        answer = self._client.receive(timeout)
+    async def _take_answer(self, timeout: float) -> bool:
+        answer = await self._client.receive(timeout)
         if answer is None:
             return False
         now = perf_counter()
-        # A session holds whatever its client sent. Other tapes have no bad frames to excuse.
-        if not (self._tape.is_session and "id" in answer):
-            checked(answer)
+        # A recorded session holds whatever its client sent, so only there are bad frames excused.
+        if not (self._frames.is_session and "id" in answer):
+            raise_if_error(answer)
         sent, index = self._unanswered.pop(answer["id"])
         if answer["type"] == "labels":
             self._note_labels(answer, index, sent, now)
         elif answer["type"] == "error":
             self._seen.refusals[answer["message"]] += 1
-        elif answer["reason"] in LOST:
+        elif is_lost(answer):
             self._seen.lost += 1
         else:
             self._seen.dropped += 1
         return True
 
-    def _note_labels(self, answer: Fields, index: int, sent: float, now: float) -> None:
+    def _note_labels(self, answer: Labels, index: int, sent: float, now: float) -> None:
         seen = self._seen
         seen.round_trips_ms.append(1000 * (now - sent))
         seen.longest_silence = max(seen.longest_silence, now - (self._labelled_at or now))
         self._labelled_at = now
-        labels = answer.pop("labels")
-        del answer["confidence"]
-        seen.answers.append({**answer, "points": len(labels)})
+        labels = answer["labels"]
+        figures = {name: value for name, value in answer.items() if not isinstance(value, bytes)}
+        seen.answers.append(cast(AnswerFigures, {**figures, "points": len(labels)}))
         if self._keep:
             seen.labels[index] = labels
         if self._keep == "all":

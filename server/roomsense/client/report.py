@@ -7,34 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.client.replay import Playback
+from roomsense.client.replay import ReplayLog
 from roomsense.support.errors import RoomsenseError
 from roomsense.support.tables import format_table
 
 
-def summarise(plays: Sequence[Playback]) -> dict[str, Any]:
-    answers = [answer for play in plays for answer in play.answers]
+def summarise(logs: Sequence[ReplayLog]) -> dict[str, Any]:
+    answers = [answer for log in logs for answer in log.answers]
     if not answers:
-        causes = [f": {refusal}" for play in plays for refusal in play.refusals]
+        causes = [f": {refusal}" for log in logs for refusal in log.refusals]
         raise RoomsenseError("no frame was labelled" + "".join(causes[:1]))
-    trips = np.concatenate([play.round_trips_ms for play in plays])
-    seconds, budget = max(play.seconds for play in plays), plays[0].ready["budget_ms"]
-    offered = sum(play.offered for play in plays)
+    trips = np.concatenate([log.round_trips_ms for log in logs])
+    seconds, budget = max(log.seconds for log in logs), logs[0].ready["budget_ms"]
+    offered = sum(log.offered for log in logs)
     stages = {stage: [a["timing"][stage] for a in answers] for stage in answers[0]["timing"]}
     modelled = [answer for answer in answers if answer["source"] != "memory"]
     return {
-        "clients": len(plays),
+        "clients": len(logs),
         "seconds": round(seconds, 3),
         "offered": offered,
         "answered": len(answers),
         "offered_fps": round(offered / seconds, 2),
         "answered_fps": round(len(answers) / seconds, 2),
-        "skipped_by_client": sum(play.skipped for play in plays),
-        "dropped_by_server": sum(play.dropped for play in plays),
-        "refused_by_server": sum(play.refusals.total() for play in plays),
-        "lost_with_connection": sum(play.lost for play in plays),
-        "reconnects": sum(play.reconnects for play in plays),
-        "longest_silence_seconds": round(max(play.longest_silence for play in plays), 3),
+        "skipped_by_client": sum(log.skipped for log in logs),
+        "dropped_by_server": sum(log.dropped for log in logs),
+        "refused_by_server": sum(log.refusals.total() for log in logs),
+        "lost_with_connection": sum(log.lost for log in logs),
+        "reconnects": sum(log.reconnects for log in logs),
+        "longest_silence_seconds": round(max(log.longest_silence for log in logs), 3),
         "round_trip_ms": _percentiles(trips),
         "server_ms": {stage: _percentiles(times) for stage, times in stages.items()},
         "budget_ms": budget,
@@ -45,7 +45,7 @@ def summarise(plays: Sequence[Playback]) -> dict[str, Any]:
         "kept_share": sum(a["kept"] for a in modelled) / max(sum(a["points"] for a in modelled), 1),
         "sources": dict(Counter(answer["source"] for answer in answers)),
         "memory_share": 1 - len(modelled) / len(answers),
-        "keyframes_per_second": [round(_keyframes(play) / seconds, 2) for play in plays],
+        "keyframes_per_second": [round(_keyframes(log) / seconds, 2) for log in logs],
     }
 
 
@@ -78,9 +78,9 @@ def format_report(report: dict[str, Any]) -> str:
     return f"{format_table(latency)}\n\n{format_table(counts, left=2)}"
 
 
-def _keyframes(play: Playback) -> int:
+def _keyframes(log: ReplayLog) -> int:
     """The server's count starts again when a session could not be resumed."""
-    counts = [0, *(answer.get("keyframes", 0) for answer in play.answers)]
+    counts = [0, *(answer.get("keyframes", 0) for answer in log.answers)]
     return sum(now - before if now >= before else now for before, now in pairwise(counts))
 
 

@@ -35,10 +35,13 @@ class RemoteRooms:
         """Redirects are not followed, so the token goes to this server alone."""
         address = self._address
         with closing(HTTPConnection(address.host, address.port)) as connection:
-            connection.sock = address.connect(_CONNECT_SECONDS)
-            connection.sock.settimeout(_ANSWER_SECONDS)
             try:
-                connection.request(method, target, headers=self._headers)
+                connection.sock = address.open_socket(_CONNECT_SECONDS)
+                if tls := address.tls_context():
+                    connection.sock = tls.wrap_socket(connection.sock, server_hostname=address.host)
+                    address.check_certificate(connection.sock)
+                connection.sock.settimeout(_ANSWER_SECONDS)
+                connection.request(method, address.prefix + target, headers=self._headers)
                 response = connection.getresponse()
                 body = response.read()
             except (OSError, HTTPException) as error:

@@ -17,3 +17,4 @@ class Result:
     timing: dict[str, float]
     over_budget: bool
     epoch: int = 0
+    keyframes: int = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from roomsense.client.encoded import EncodedFrames
 from roomsense.client.local_server import local_server
-from roomsense.client.replay import Playback, replay
+from roomsense.client.replay import ReplayLog, replay
 from roomsense.client.report import summarise
 from roomsense.evaluation.benchmarks.rows import Row
 from roomsense.evaluation.peak_memory import resident_bytes
@@ -60,7 +60,7 @@ def advice(rows: Sequence[Row]) -> str:
     return f"{carried} with the default model, auto{keyframes}."
 
 
-def _flicker(tape: EncodedFrames, play: Playback) -> float:
+def _flicker(tape: EncodedFrames, play: ReplayLog) -> float:
     return flicker((tape.frame(i), np.frombuffer(labels, np.uint8)) for i, labels in play.history)
 
 
