@@ -3,7 +3,7 @@
 import asyncio
 import math
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 
@@ -58,6 +58,10 @@ class AsyncClient(BaseClient):
         """As `Client.send`. If this is cancelled, `receive` may still get the frame's answer."""
         return await self._dispatcher.send(self._template(frame))
 
+    @overload
+    async def receive(self, timeout: None = None) -> FrameAnswer: ...
+    @overload
+    async def receive(self, timeout: float) -> FrameAnswer | None: ...
     async def receive(self, timeout: float | None = None) -> FrameAnswer | None:
         """As `Client.receive`. Cancelling it loses no answer."""
         return await self._dispatcher.receive(timeout)

@@ -16,7 +16,6 @@ def forward(frames: Iterable[Frame], client: Client) -> int:
 
     def take_answer() -> None:
         answer = client.receive()
-        assert answer is not None
         outcome = answer["code"] if answer["type"] == "error" else answer["type"]
         if answer["type"] == "error" and not outcomes[outcome]:
             # %r keeps a server's escape codes from the terminal.

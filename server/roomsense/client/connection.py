@@ -1,7 +1,7 @@
 """The Python client."""
 
 import weakref
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from roomsense.client.base import DEFAULT_URL, BaseClient
 from roomsense.client.blocking_loop import BlockingLoop
@@ -51,6 +51,10 @@ class Client(BaseClient):
         """Send a frame, or one from `frame_template`. Returns the id that it was given."""
         return self._loop.run(self._dispatcher.send(self._encode(frame)))
 
+    @overload
+    def receive(self, timeout: None = None) -> FrameAnswer: ...
+    @overload
+    def receive(self, timeout: float) -> FrameAnswer | None: ...
     def receive(self, timeout: float | None = None) -> FrameAnswer | None:
         """The next answer to `send` as the protocol has it, or None after `timeout` seconds.
 

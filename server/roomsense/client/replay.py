@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice, starmap
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -25,16 +25,10 @@ if TYPE_CHECKING:
 _ANSWER_SECONDS = 60
 
 
-class AnswerFigures(TypedDict):
-    """A `labels` answer with the number of its points in place of its arrays."""
+class AnswerFigures(Labels):
+    """An answer whose arrays have been emptied, to save memory."""
 
     points: int
-    kept: int
-    source: str
-    epoch: int
-    keyframes: int
-    timing: dict[str, float]
-    over_budget: bool
 
 
 @dataclass
@@ -182,8 +176,7 @@ class _Player:
         seen.longest_silence = max(seen.longest_silence, now - (self._labelled_at or now))
         self._labelled_at = now
         labels = answer["labels"]
-        figures = {name: value for name, value in answer.items() if not isinstance(value, bytes)}
-        seen.answers.append(cast(AnswerFigures, {**figures, "points": len(labels)}))
+        seen.answers.append({**answer, "labels": b"", "confidence": b"", "points": len(labels)})
         if self._keep:
             seen.labels[index] = labels
         if self._keep == "all":

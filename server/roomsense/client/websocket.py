@@ -115,9 +115,13 @@ async def _open_socket(address: Address, timeout: float) -> socket.socket:
         except Exception as error:
             opened.set_exception(error)
 
+    def close_it(_: object) -> None:
+        if not opened.exception():
+            opened.result().close()
+
     threading.Thread(target=open_it, name="roomsense connect", daemon=True).start()
     try:
         return await asyncio.wrap_future(opened)
     except asyncio.CancelledError:
-        opened.add_done_callback(lambda late: late.exception() or late.result().close())
+        opened.add_done_callback(close_it)
         raise
