@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgpack
 import numpy as np
@@ -110,6 +111,14 @@ def rooms(server):
 
 def export(server, name, form="ply"):
     return http(server, f"/v1/rooms/export?room={quote(name, safe='')}&format={form}")
+
+
+def request_export(server, query):
+    """A request whose answer is not read."""
+    address = urlsplit(server.url)
+    connection = socket.create_connection((address.hostname, address.port))
+    connection.sendall(f"GET /v1/rooms/export?{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+    return connection
 
 
 def visit(server, name, frame=FLOOR):

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from roomsense.client.async_client import AsyncClient
     from roomsense.client.connection import Client
     from roomsense.formats.recordings import open_recording
     from roomsense.formats.scans import read_scan
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
-    "Camera", "Client", "Frame", "InputError", "Pipeline", "Result", "RoomsenseError", "Slimmer",
-    "create_app", "label", "load_model", "open_recording", "read_scan",
+    "AsyncClient", "Camera", "Client", "Frame", "InputError", "Pipeline", "Result",
+    "RoomsenseError", "Slimmer", "create_app", "label", "load_model", "open_recording", "read_scan",
 ]  # fmt: skip
 
 # Imported on first use, so that `roomsense --help` does not wait for Numba.
 _HOMES = {
+    "AsyncClient": "client.async_client",
     "Camera": "frames.frame",
     "Client": "client.connection",
     "Frame": "frames.frame",

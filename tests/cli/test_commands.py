@@ -34,18 +34,18 @@ def test_the_demo_prints_latency_and_draws_the_room(tmp_path, capsys):
     assert np.asarray(Image.open(tmp_path / "room.png")).std() > 20
 
 
-def test_a_tape_keeps_its_pace_and_turns_round():
-    tape = EncodedFrames([0, 1, 3], [b""] * 3, "y")
-    assert list(islice(tape.schedule(1, None), 5)) == [(0, 1), (2, 2), (4, 1), (5, 0), (6, 1)]
-    assert list(islice(tape.schedule(0, 10), 2)) == [(0, 0), (0.1, 1)]
+def test_encoded_frames_keep_their_pace_and_turn_round():
+    frames = EncodedFrames([0, 1, 3], [b""] * 3, "y")
+    assert list(islice(frames.schedule(1, None), 5)) == [(0, 1), (2, 2), (4, 1), (5, 0), (6, 1)]
+    assert list(islice(frames.schedule(0, 10), 2)) == [(0, 0), (0.1, 1)]
 
 
 def test_replay_accounts_for_every_frame(server, views):
-    tape = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
-    hurried = summarise(replay(tape, server.url, {}, clients=3, fps=100_000))
+    frames = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
+    hurried = summarise(replay(frames, server.url, {}, clients=3, fps=100_000))
     assert hurried["offered"] == 18 == hurried["answered"] + hurried["skipped_by_client"]
     assert hurried["dropped_by_server"] == 0
-    assert summarise(replay(tape, server.url, {"fuse": False}, fps=0))["sources"] == {"sparse": 6}
+    assert summarise(replay(frames, server.url, {"fuse": False}, fps=0))["sources"] == {"sparse": 6}
 
 
 def test_gathering_takes_the_majority(views):

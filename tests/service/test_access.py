@@ -109,7 +109,7 @@ def test_metrics_count_frames_and_hold_no_client_text(guarded):
     assert "evil" not in text
 
 
-def test_a_stranger_cannot_make_the_server_buffer_much(guarded):
+def test_a_client_without_the_token_cannot_make_the_server_buffer_much(guarded):
     with connect(guarded.url, proxy=None) as connection, pytest.raises(ConnectionClosed):
         ask(connection, {"type": "hello", "token": TOKEN, "padding": bytes(8 << 20)})
     address = urlsplit(guarded.url)
@@ -117,7 +117,7 @@ def test_a_stranger_cannot_make_the_server_buffer_much(guarded):
         raw.sendall(b"GET / HTTP/1.1\r\nX: " + b"x" * (64 << 20))
 
 
-def test_silent_strangers_make_way_for_a_client(guarded):
+def test_silent_connections_make_way_for_a_client(guarded):
     address = urlsplit(guarded.url)
     with stream(guarded, token=TOKEN) as (early, _):
         squatters = [socket.create_connection((address.hostname, address.port)) for _ in range(300)]

@@ -20,6 +20,7 @@ from roomsense.room.store import RoomStore
 from serving import FLOOR, ask, http, stream
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+FACTORY = "roomsense.service.app:create_app()"
 BEARER = {"Authorization": "Bearer sesame"}
 
 
@@ -128,7 +129,7 @@ def test_a_wrong_setting_is_named(settings, cause):
 @pytest.mark.parametrize(
     ("arguments", "prefix"),
     [([EXAMPLES / "05_mount_in_fastapi.py", 0], "/roomsense"),
-     (["-m", "hypercorn", "roomsense:create_app()", "--bind=127.0.0.1:0", "--workers=0"], "")],
+     (["-m", "hypercorn", FACTORY, "--bind=127.0.0.1:0", "--workers=0"], "")],
     ids=["the example", "hypercorn"],
 )  # fmt: skip
 def test_another_server_labels_frames_and_its_stop_loses_no_room(arguments, prefix, tmp_path):

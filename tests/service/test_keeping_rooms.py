@@ -8,7 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import msgpack
 import psutil
@@ -21,6 +21,7 @@ from roomsense.cli import connecting
 from roomsense.frames.packed import read_frame
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.room.store import RoomStore
+from roomsense.scene.describe import describe_room
 from roomsense.scene.export import export_room
 from serving import (
     FLOOR,
@@ -31,6 +32,7 @@ from serving import (
     gate,
     http,
     metric,
+    request_export,
     rooms,
     running,
     stream,
@@ -53,18 +55,15 @@ RoomStore.save = failing
 """
 # Python tells this hook of each file that is opened, listed, renamed or removed.
 AUDIT = """
-import asyncio, sys
+import asyncio, sys, traceback
 def audit(event, arguments):
     is_disk = event in ("open", "os.listdir", "os.scandir", "os.remove", "os.rename", "os.mkdir",
                         "fcntl.flock", "tempfile.mkdtemp", "shutil.rmtree")
-    if is_disk and asyncio._get_running_loop() and not any(
-        "importlib" in frame.f_code.co_filename for frame in frames(sys._getframe())
+    if is_disk and asyncio._get_running_loop() and not any(  # Libraries load their own code.
+        part in frame.f_code.co_filename
+        for frame, _ in traceback.walk_stack(None) for part in ("importlib", "/inspect.py")
     ):
         print("ON THE LOOP", event, arguments[0], file=sys.stderr)
-def frames(frame):
-    while frame:
-        yield frame
-        frame = frame.f_back
 sys.addaudithook(audit)
 """
 
@@ -74,18 +73,6 @@ def saving_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saving")
     with running(folder, "--data-dir", folder) as server:
         yield server, RoomStore(folder)
-
-
-def request_export(server, query):
-    """A request whose answer is not read."""
-    address = urlsplit(server.url)
-    connection = socket.create_connection((address.hostname, address.port))
-    connection.sendall(f"GET /v1/rooms/export?{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
-    return connection
-
-
-def ids(content):
-    return {round(each["polygon"][0][0], -1): each["id"] for each in content["surfaces"]}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets XDG_DATA_HOME")
@@ -243,27 +230,23 @@ def test_a_session_resumes_only_into_the_room_that_it_left(saving_server, fate):
 
 @pytest.mark.parametrize("way", ["server", "command", "locked"])
 def test_an_exported_id_never_names_another_thing(saving_server, way, tmp_path, capsys):
-    """A floor is exported. Then a larger one is scanned, which would be the first to get an id."""
     server, store = saving_server
     visit(server, way)
     if way == "command":
         output = tmp_path / "room.json"
         run_cli(capsys, "rooms", "export", way, "-o", output, "--data-dir", store.folder)
-        exported = ids(json.loads(output.read_text()))
+        (exported,) = json.loads(output.read_text())["surfaces"]
     else:
         with store.lock(way) if way == "locked" else ExitStack():
-            exported = ids(json.loads(export(server, way, "json")[1]))
-    assert (store.load(way).last_scene.next_id == 1) == (way == "locked")
+            (exported,) = json.loads(export(server, way, "json")[1])["surfaces"]
 
+    # Another process loads the room, and scans a floor 20 m away.
     room = store.load(way)
-    pipeline = Pipeline("sparse", fuse=True, memory=StreamMemory(room))
+    assert [each.id for each in room.last_scene.surfaces] == [exported["id"]] * (way != "locked")
     for x in -21, -20:
-        pipeline.memory.resume(room)
-        pipeline.label(read_frame(floor_at(x), "y"))
-    later = ids(pipeline.scene())
-    assert len(later) == 2
-    assert (later[0] == exported[0]) == (way != "locked")
-    assert later[-20] != exported[0]
+        Pipeline("sparse", fuse=True, memory=StreamMemory(room)).label(read_frame(floor_at(x), "y"))
+    elsewhere = [each for each in describe_room(room)["surfaces"] if each["polygon"][0][0] < -10]
+    assert [each["id"] != exported["id"] for each in elsewhere] == [True]
 
 
 def test_a_resume_and_a_save_wait_for_the_last_frame(tmp_path):

@@ -135,7 +135,7 @@ def test_replay_sends_the_options_bytes_and_resets_but_not_the_room(tmp_path, ca
         run_cli(capsys, "replay", path, "--url", server.url, "--fps", 0)
         first, reset, last = server.messages
         assert first == b"\x85" + sent[0][5:] + b"\xa2id\0"
-        assert (reset, msgpack.unpackb(last)["image"]) == (RESET, b"x")
+        assert (msgpack.unpackb(reset)["type"], msgpack.unpackb(last)["image"]) == ("reset", b"x")
         recorded = {"up": "z", "labels": "arkit", "fuse": False, "cell": 0.1}
         assert server.hellos[-1].items() >= recorded.items()
         assert set(server.paths) == {"/v1/stream"}

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from roomsense.protocol import DEFAULT_PORT
 from roomsense.support.errors import InputError
 
 
@@ -9,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "As for serve, each option is also a key of the file, and a variable."
     parser.add_argument("--config", metavar="FILE", help="the server's settings")
     parser.add_argument("--host", help="as phones reach it (default: this machine's addresses)")
-    parser.add_argument("--port", metavar="N", help="default: 8765")
+    parser.add_argument("--port", metavar="N", help=f"default: {DEFAULT_PORT}")
     parser.add_argument("--token", help="default: the kept one")
     parser.add_argument("--cert", metavar="PEM", help="default: the kept one")
     parser.add_argument("--state-dir", metavar="DIR", help="where the server keeps them")

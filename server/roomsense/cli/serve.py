@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from roomsense.cli.options import add_provider, add_slimmer
+from roomsense.protocol import DEFAULT_PORT
 from roomsense.support.startup import loading_quickly
 
 
@@ -21,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     network = parser.add_argument_group("network").add_argument
     network("--lan", action="store_const", const=True, help="for phones: TLS, a token, a QR code")
     network("--host", help="default: 127.0.0.1; beyond loopback it needs --token, and uses TLS")
-    network("--port", metavar="N", help="default: 8765; 0: any")
+    network("--port", metavar="N", help=f"default: {DEFAULT_PORT}; 0: any")
     network("--token", help="clients must send it")
     network("--cert", metavar="PEM", help="your own certificate")
     network("--key", metavar="PEM", help="its key")

@@ -94,6 +94,8 @@ def with_id(template: bytes, number: int) -> bytes:
 
 
 def _millimetres(depth: Array) -> bytes:
+    if depth.dtype == "<u2":
+        return depth.tobytes()
     scaled = np.rint(depth * np.float32(1000)) if depth.dtype.kind == "f" else depth
     return np.where((scaled > 0) & (scaled <= 65535), scaled, 0).astype("<u2").tobytes()
 

@@ -6,7 +6,7 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.simplify import Grid, index_hash
+from roomsense.geometry.simplify import GridSubset, index_hash
 from roomsense.geometry.voxels import CELLS_A_THREAD, adjacent_reach, build_levels
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.support.threads import in_parallel, without_openmp
@@ -27,7 +27,7 @@ def nearest_in_tree(kept: Floats, queries: Floats, k: int = 1) -> Array:
     return found
 
 
-def nearest_in_grid(points: Floats, grid: Grid) -> Indices:
+def nearest_in_grid(points: Floats, grid: GridSubset) -> Indices:
     """For each of the points that made `grid`, the cell whose kept point is exactly the nearest."""
     fine, coarse, *_ = build_levels(grid.cells, 4)
     kept = points.take(grid.kept, axis=0)

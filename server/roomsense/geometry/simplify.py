@@ -12,7 +12,7 @@ _COARSEST_CELL = 4000.0  # One such cell holds any cloud.
 
 
 @dataclass(frozen=True)
-class Grid:
+class GridSubset:
     """The result of grid simplification. Cell i keeps the point `kept[i]`."""
 
     cell: float
@@ -38,17 +38,17 @@ def _draw_one_a_cell(cell_of: Indices, count: int) -> Indices:
     return (winners & np.uint64(0xFFFFFFFF)).astype(np.int32)
 
 
-def grid_subset(points: Floats, cell: float) -> Grid:
+def grid_subset(points: Floats, cell: float) -> GridSubset:
     """Keep one randomly chosen point of each occupied cell."""
     cell_of, cells = number_cells(cell_keys(points, cell))
-    return Grid(cell, _draw_one_a_cell(cell_of, len(cells)), cell_of, cells)
+    return GridSubset(cell, _draw_one_a_cell(cell_of, len(cells)), cell_of, cells)
 
 
-def grid_subset_by_ratio(points: Floats, ratio: float) -> Grid:
+def grid_subset_by_ratio(points: Floats, ratio: float) -> GridSubset:
     """Search for the cell size that keeps `ratio` of the points, to within 2% where it can."""
     target = max(ratio * len(points), 1)
     too_fine, too_coarse, cell, power = MIN_CELL, _COARSEST_CELL, 0.04, 1.7
-    tried: list[Grid] = []
+    tried: list[GridSubset] = []
     for _ in range(12):
         tried.append(grid_subset(points, cell))
         count = max(len(tried[-1].kept), 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from roomsense.frames.decode import Readings
 from roomsense.frames.frame import Camera
-from roomsense.room.visibility import DepthMap, Overlap, compare
+from roomsense.room.visibility import DepthMap, Overlap, compare_with_depth
 from roomsense.support.arrays import Array
 
 _SAMPLES = 1000
@@ -58,6 +58,8 @@ def _misfit(before: PosedFrame, now: PosedFrame, pose: Array) -> float | None:
     points = before.readings.cloud.points
     sample = points[:: len(points) // _SAMPLES | 1].copy()
     to_cloud = np.linalg.inv(now.to_world) @ now.camera.pose @ np.linalg.inv(pose) @ before.to_world
-    overlap = Overlap.of(compare(sample, now.depth.nearest, now.depth.seen_from(to_cloud)))
+    overlap = Overlap.of(
+        compare_with_depth(sample, now.depth.nearest, now.depth.seen_from(to_cloud))
+    )
     in_sight = sum(overlap)
     return 1 - overlap.on_surface / in_sight if in_sight > _LEAST_OVERLAP * len(sample) else None

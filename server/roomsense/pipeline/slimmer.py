@@ -9,7 +9,7 @@ import numpy as np
 from roomsense.frames.decode import Readings
 from roomsense.geometry.hierarchy import hierarchy_subset
 from roomsense.geometry.propagate import nearest_in_grid, vote
-from roomsense.geometry.simplify import Grid, grid_subset, grid_subset_by_ratio, random_subset
+from roomsense.geometry.simplify import GridSubset, grid_subset, grid_subset_by_ratio, random_subset
 from roomsense.geometry.voxels import MIN_CELL
 from roomsense.support.arrays import Bytes, Floats, Indices
 from roomsense.support.errors import InputError
@@ -30,7 +30,7 @@ Route = tuple[Indices, Indices]
 @dataclass(frozen=True, eq=False)
 class Subset:
     kept: Indices
-    grid: Grid | None = None
+    grid: GridSubset | None = None
 
     @property
     def cell(self) -> float | None:

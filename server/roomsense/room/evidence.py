@@ -48,7 +48,7 @@ def add_readings(voxels: VoxelColumns, slots: Array, points: Floats, eye: Floats
 
 
 @kernel
-def spread(
+def share_probabilities(
     voxels: VoxelColumns, around: Array, points: Floats, probabilities: Floats, rows: Indices,
     most: float, marks: Array,
 ) -> tuple[Indices, Floats, Floats]:  # fmt: skip

@@ -12,14 +12,20 @@ import numpy as np
 from roomsense.frames.decode import Readings
 from roomsense.geometry.projection import transformed
 from roomsense.geometry.rotations import TO_Z_UP
-from roomsense.geometry.simplify import Grid, grid_subset
+from roomsense.geometry.simplify import GridSubset, grid_subset
 from roomsense.labels import NO_LABEL, LabelSet, label_sets
 from roomsense.room.blocks import last_seen, lazy_zeros, slots_around
-from roomsense.room.evidence import SATURATION, add_evidence, add_readings, spread, start_voxels
+from roomsense.room.evidence import (
+    SATURATION,
+    add_evidence,
+    add_readings,
+    share_probabilities,
+    start_voxels,
+)
 from roomsense.room.grid import VoxelGrid
 from roomsense.room.snapshot import VOXEL, Snapshot
 from roomsense.room.stored_scene import Scene
-from roomsense.room.visibility import DepthMap, Overlap, compare, in_view, unlink_missed
+from roomsense.room.visibility import DepthMap, Overlap, compare_with_depth, in_view, unlink_missed
 from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
 from roomsense.support.errors import InputError
 
@@ -32,7 +38,7 @@ class Recall:
     """Some points in the room's coordinates, and what it knew of each voxel that they fall in."""
 
     points: Floats
-    grid: Grid
+    grid: GridSubset
     decided: Bytes  # label and confidence
     weights: Floats  # 0 where neither the voxel nor an adjacent one is known
     is_own: Array  # whether the voxel itself is known, and not only an adjacent one
@@ -99,7 +105,7 @@ class Room:
             places, points = in_view(
                 grid.blocks, grid.block_count, grid.voxels.points, depth.nearest, projection
             )
-            verdicts = compare(points, depth.nearest, projection)
+            verdicts = compare_with_depth(points, depth.nearest, projection)
             if forget and len(gone := unlink_missed(grid.blocks, grid.voxels, places, verdicts)):
                 self.version = self.clock = self.clock + 1
                 grid.release(gone, self.clock)
@@ -110,7 +116,7 @@ class Room:
         grid = grid_subset(points, VOXEL)
         return self.recall_again(points, grid, label_set)
 
-    def recall_again(self, points: Floats, grid: Grid, label_set: LabelSet) -> Recall:
+    def recall_again(self, points: Floats, grid: GridSubset, label_set: LabelSet) -> Recall:
         with self._lock:
             self.clock += 1
             slots, is_own = self._grid.find(grid.cells, self.clock)
@@ -139,7 +145,7 @@ class Room:
                 slots[new], is_own[new] = made, True
             add_readings(grid.voxels, slots[is_own], points[is_own], eye)
             around, most = slots_around(grid.blocks, keys, 27), float(SATURATION * strength)
-            touched, sums, totals = spread(
+            touched, sums, totals = share_probabilities(
                 grid.voxels, around, points, probabilities, rows.take(kept), most, self._marks
             )
             add_evidence(grid.voxels, touched, sums, totals, float(strength))

@@ -85,7 +85,7 @@ def _splat(points: Floats, m: Floats, rows: int, columns: int) -> Floats:
 
 
 @kernel
-def compare(points: Floats, nearest: Floats, m: Floats) -> Array:
+def compare_with_depth(points: Floats, nearest: Floats, m: Floats) -> Array:
     """For each point: 0 out of sight, 1 on a surface, 2 seen through, 3 hidden or at an edge."""
     rows, columns = nearest.shape
     verdicts = np.zeros(len(points), np.uint8)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from roomsense.protocol import DEFAULT_PORT
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS
 from roomsense.support.errors import InputError
 from roomsense.support.schema import Strict, describe
@@ -33,7 +34,7 @@ _OF_THE_PROCESS = {
 
 class Settings(Strict):
     host: str | None = None
-    port: Annotated[int, Field(ge=0, le=65535)] = 8765
+    port: Annotated[int, Field(ge=0, le=65535)] = DEFAULT_PORT
     lan: bool = False
     token: Annotated[str | None, Field(repr=False)] = None
     allow_origin: Names = ()

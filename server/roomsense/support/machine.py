@@ -13,11 +13,12 @@ _GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 @cache
 def cores() -> int:
     """The cores that this process may use, or ROOMSENSE_THREADS."""
+    usable = max(round(min(_usable_cores(), _own_quota())), 1)
     if chosen := os.environ.get("ROOMSENSE_THREADS"):
         if not chosen.isdecimal() or int(chosen) < 1:
             raise InputError(f"ROOMSENSE_THREADS must be a positive integer, not {chosen!r}")
         return int(chosen)
-    return max(min(usable_cores(), round(min(cpu_quota(), 1 << 16))), 1)
+    return usable
 
 
 def frame_threads() -> int:
@@ -25,7 +26,12 @@ def frame_threads() -> int:
     return min(cores(), 4)
 
 
-def usable_cores() -> int:
+def is_rationed() -> bool:
+    """Whether a quota gives this process less time than the cores that it runs on have."""
+    return _own_quota() < _usable_cores()
+
+
+def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -40,6 +46,11 @@ def memory_quota(groups: Path = _GROUPS, own: Path = _OWN_GROUPS) -> float:
     """The bytes that a container or a systemd unit allows this process."""
     limits = _group_limits(groups, own, "memory.max", ("memory/memory.limit_in_bytes",))
     return min((int(most) for (most,) in limits), default=math.inf)
+
+
+@cache
+def _own_quota() -> float:
+    return cpu_quota()
 
 
 def _group_limits(

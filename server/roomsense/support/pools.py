@@ -8,7 +8,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from roomsense.support.machine import cores, cpu_quota, frame_threads, usable_cores
+from roomsense.support.machine import cores, frame_threads, is_rationed
 
 Value = TypeVar("Value")
 
@@ -42,7 +42,7 @@ def _threads_for(work: Work) -> int:
         Work.SLOW_FRAMES: 2 * cores(),
         Work.FRAME_PARTS: cores(),
         Work.TILES: frame_threads(),
-        Work.BEST_KEYFRAMES: max(cores() - 1 if _has_quota() else cores() // 2, 1),
+        Work.BEST_KEYFRAMES: max(cores() - 1 if is_rationed() else cores() // 2, 1),
         Work.QUICK_KEYFRAMES: max(cores() // 2, 1),
         Work.IDLE: max(cores(), 2),
         # These also wait for the disk.
@@ -69,7 +69,7 @@ class Pools:
         return (self._pools.get(work) or self._start(work)).submit(job, *arguments)
 
     def _start(self, work: Work) -> ThreadPoolExecutor:
-        if work is Work.QUICK_KEYFRAMES and _has_quota():
+        if work is Work.QUICK_KEYFRAMES and is_rationed():
             # A quota counts idle time too, so all keyframes together leave frames a core.
             pool = self._start(Work.BEST_KEYFRAMES)
         else:
@@ -85,10 +85,6 @@ class Pools:
     def _forget_threads(self) -> None:
         self._pools: dict[Work, ThreadPoolExecutor] = {}
         self._local = threading.local()
-
-
-def _has_quota() -> bool:
-    return cpu_quota() < usable_cores()
 
 
 def _take_idle_priority() -> None:
