@@ -19,7 +19,6 @@ x-replica: &replica
   tmpfs: [/tmp] # for uploads
   environment:
     ROOMSENSE_TOKEN: ${ROOMSENSE_TOKEN:?put a secret into docker/.env}
-    ROOMSENSE_DATA_DIR: /var/lib/roomsense/rooms
 
 services:
   # They share the certificate and the rooms. Numba's cache is not safe for two writers.

@@ -154,14 +154,17 @@ class Room:
 
     def changes(self, since: int) -> Changes:
         """The voxels that came, went or changed label after the clock `since`; 0 gives them all."""
-        clock, voxels, parts = self.clock, self._grid.voxels, []
-        for turn in self._turns(self._grid.end):
+        clock, voxels, end, count = self.clock, self._grid.voxels, self._grid.end, 0
+        copies = lazy_zeros((end,), "i4"), lazy_zeros((end, 3), "f4"), lazy_zeros((end,), "u1")
+        for turn in self._turns(end):
             is_news = voxels.changed[turn] > since if since else voxels.weights[turn]
-            slots = (turn.start + np.flatnonzero(is_news)).astype(np.int32)
+            slots = turn.start + np.flatnonzero(is_news)
             labels = self._decided[self.label_set][slots, 0]
             labels[voxels.weights[slots] == 0] = NO_LABEL
-            parts.append((slots, voxels.points[slots], labels))
-        return Changes(clock, *map(np.concatenate, zip(*parts, strict=True)))
+            for copy, rows in zip(copies, (slots, voxels.points[slots], labels), strict=True):
+                copy[count : count + len(slots)] = rows
+            count += len(slots)
+        return Changes(clock, *(copy[:count] for copy in copies))
 
     def columns(self, *names: str) -> dict[str, Array]:
         """Copies of some fields of `VoxelColumns`, or of "seen", for every voxel."""
@@ -181,12 +184,13 @@ class Room:
     def restore(self, keys: Keys, seen: Keys, **columns: Array) -> None:
         """Fill an empty room with what `columns` gave."""
         slots = self._grid.add(keys, seen)
+        used = slice(1, len(slots) + 1)  # An empty room gives out its slots in order.
         for name, values in columns.items():
-            getattr(self._grid.voxels, name)[slots] = values
+            getattr(self._grid.voxels, name)[used] = values
         self.version = self.clock = int(seen.max(initial=0)) + 1
-        self._grid.voxels.changed[slots] = self.clock
-        for start in range(0, len(slots), _ROWS_A_TURN):
-            self._decide(slots[start : start + _ROWS_A_TURN])
+        self._grid.voxels.changed[used] = self.clock
+        self._decided.clear()
+        self._decisions(self.label_set)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(**self.columns("points", "toward", "evidence"), classes=self.classes)

@@ -1,5 +1,6 @@
 """A folder of saved rooms, which several processes may share."""
 
+import errno
 import hashlib
 import re
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from roomsense.room.room_file import load_room, read_header, save_room
 from roomsense.support.errors import InputError, RoomsenseError
 
 MAX_NAME_LENGTH = 128
+# A room that cannot be read for these reasons may be whole, so nobody is told to delete it.
+_NOT_DAMAGE = (errno.EACCES, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO)
 
 
 def checked_name(name: str) -> str:
@@ -106,6 +109,9 @@ class RoomStore:
         try:
             room = load_room(self.path(name), capacity)
         except InputError as error:
+            cause = error.__cause__
+            if isinstance(cause, MemoryError) or getattr(cause, "errno", None) in _NOT_DAMAGE:
+                raise RoomsenseError(self._without_folder(error)) from error
             advice = f"restore the file or delete the room {name!r}"
             raise InputError(f"{self._without_folder(error)}; {advice}", "bad_room") from error
         room.name = name  # The file may be a copy of another room's.

@@ -21,6 +21,7 @@ FEED_PATH = "/v1/viewer"
 _UPDATE_SECONDS = 0.1
 _SCENE_SECONDS = 1.5
 _SCENE_SHARE = 0.1  # of one core, for all viewers together
+_SCENE_SECONDS_A_VOXEL = 2e-6  # about how long finding a scene takes
 
 log = logging.getLogger("roomsense")
 
@@ -116,6 +117,9 @@ class _Viewer:
 
     async def _follow_scene(self, room: Room) -> None:
         """Each viewer paces itself, so one room's slow scene does not hold up another's."""
+        if self._engine.rooms.is_closed(room):
+            # A scene cannot be broken off, so a viewer that leaves at once should not start one.
+            await asyncio.sleep(_SCENE_SECONDS_A_VOXEL * len(room))
         while not room.has_current_scene:
             work = Work.EXPORTS if self._engine.rooms.is_closed(room) else Work.VIEWER_SCENES
             seconds = await asyncio.wrap_future(POOLS.submit(work, self._timed_scene, room))

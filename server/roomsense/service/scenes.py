@@ -15,7 +15,7 @@ from roomsense.service.waiting import in_pool
 from roomsense.support.errors import InputError
 from roomsense.support.pools import Work
 
-_SCENE_BYTES_A_VOXEL, _PLY_BYTES_A_VOXEL = 600, 200
+_SCENE_BYTES_A_VOXEL, _PLY_BYTES_A_VOXEL = 450, 150
 
 
 @dataclass(eq=False)
