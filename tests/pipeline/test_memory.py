@@ -3,7 +3,6 @@
 import weakref
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -202,14 +201,6 @@ def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
             path.write_bytes(damaged)
             with pytest.raises(InputError, match=r"hall\.room"):
                 load_room(path)
-
-
-def test_a_room_of_format_1_opens():
-    room = load_room(Path(__file__).with_name("format-1.room"))
-    assert (room.name, room.space, room.up, len(room)) == ("hall", "anchor", "y", 999)
-    assert np.allclose(world_points(room).mean(axis=0), (0.5, 0, 2), atol=0.05)
-    assert set(room.changes(0).labels) == {room.label_set.classes.index("floor")}
-    assert [each["kind"] for each in describe_room(room)["surfaces"]] == ["floor"]
 
 
 def test_vision_arrives_from_the_background(encoder, views, monkeypatch):

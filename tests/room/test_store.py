@@ -1,10 +1,14 @@
 import errno
 import zipfile
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from roomsense import RoomsenseError
+from roomsense.room.room_file import load_room
 from roomsense.room.store import RoomStore
+from roomsense.scene.describe import describe_room
 from viewing import save_hall
 
 
@@ -29,3 +33,11 @@ def test_nobody_is_told_to_delete_a_room_that_may_be_whole(tmp_path, monkeypatch
     with pytest.raises(RoomsenseError) as refusal:
         RoomStore(tmp_path).load("hall")
     assert (refusal.value.code, "delete" in str(refusal.value)) == ("server_fault", False)
+
+
+def test_a_room_of_format_1_opens():
+    room = load_room(Path(__file__).with_name("format-1.room"))
+    assert (room.name, room.space, room.up, len(room)) == ("hall", "anchor", "y", 999)
+    assert np.allclose(room.to_world(room.snapshot().points).mean(axis=0), (0.5, 0, 2), atol=0.05)
+    assert set(room.changes(0).labels) == {room.label_set.classes.index("floor")}
+    assert [each["kind"] for each in describe_room(room)["surfaces"]] == ["floor"]

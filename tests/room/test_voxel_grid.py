@@ -9,7 +9,7 @@ from roomsense.geometry.voxels import BIAS, BITS, KEY_STEPS
 from roomsense.room.blocks import BLOCK_MASK, find_slots, slots_around
 from roomsense.room.grid import VoxelGrid
 from roomsense.room.snapshot import VOXEL
-from roomsense.room.visibility import DepthMap, compare, in_view
+from roomsense.room.visibility import DepthMap, compare_with_depth, in_view
 
 
 def keys_of(cells):
@@ -58,8 +58,8 @@ def test_culling_keeps_every_voxel_that_is_in_sight(views):
         arguments = depth.nearest, depth.seen_from(np.eye(4))
         _, points = in_view(grid.blocks, grid.block_count, grid.voxels.points, *arguments)
         everything, culled = (
-            compare(grid.voxels.points[slots], *arguments),
-            compare(points, *arguments),
+            compare_with_depth(grid.voxels.points[slots], *arguments),
+            compare_with_depth(points, *arguments),
         )
         assert np.bincount(culled)[1:3].tolist() == np.bincount(everything)[1:3].tolist()
         assert len(points) < len(cells) / 3
