@@ -22,9 +22,19 @@ NYU40 = (
     "shower curtain", "box", "whiteboard", "person", "night stand", "toilet", "sink", "lamp",
     "bathtub", "bag", "otherstructure", "otherfurniture", "otherprop",
 )
+# The classes that NYU50 adds, each with the NYU40 class that NYUv2 counts it under.
+NYU40_PARENT = {
+    "stove": "otherstructure", "oven": "otherstructure", "dishwasher": "otherstructure",
+    "microwave": "otherprop", "washer": "otherfurniture", "fireplace": "otherstructure",
+    "stairs": "otherstructure", "plant": "otherprop", "monitor": "otherprop",
+    "bin": "otherfurniture",
+}
+NYU50 = (*NYU40, *NYU40_PARENT)
 
-# Each set lists its classes in order, with the NYU40 classes that they take; None takes the rest.
-_NYU40_GROUPS: dict[str, dict[str, tuple[str, ...] | None]] = {
+# A set's classes in order, each with the classes that it takes; None takes the rest.
+Groups = Mapping[str, tuple[str, ...] | None]
+
+_NYU40_GROUPS: dict[str, Groups] = {
     "indoor": {
         "wall": ("wall",), "floor": ("floor", "floor mat"), "ceiling": ("ceiling",),
         "door": ("door",), "window": ("window", "blinds"),
@@ -51,6 +61,24 @@ _NYU40_GROUPS: dict[str, dict[str, tuple[str, ...] | None]] = {
     },
     "nyu40": {name: (name,) for name in NYU40},
 }
+_NYU50_GROUPS: dict[str, Groups] = {
+    **_NYU40_GROUPS,
+    "indoor": {**_NYU40_GROUPS["indoor"], **{name: (name,) for name in NYU40_PARENT}},
+    "nyu50": {name: (name,) for name in NYU50},
+    # Apple's CapturedRoom.Surface.Category and CapturedRoom.Object.Category, in Apple's spelling.
+    # `opening` is left out, because a gap in a wall has no points to label.
+    "roomplan": {
+        "none": None, "wall": ("wall", "picture", "whiteboard"), "floor": ("floor", "floor mat"),
+        "door": ("door",), "window": ("window", "blinds"),
+        "storage": ("cabinet", "counter", "dresser", "night stand", "bookshelf", "shelves"),
+        "refrigerator": ("refrigerator",), "stove": ("stove",), "bed": ("bed",), "sink": ("sink",),
+        "washerDryer": ("washer",), "toilet": ("toilet",), "bathtub": ("bathtub",),
+        "oven": ("oven",), "dishwasher": ("dishwasher",), "table": ("table", "desk"),
+        "sofa": ("sofa",), "chair": ("chair",), "fireplace": ("fireplace",),
+        "television": ("television", "monitor"), "stairs": ("stairs",),
+    },
+}
+_GROUPS_FOR: dict[tuple[str, ...], dict[str, Groups]] = {NYU40: _NYU40_GROUPS, NYU50: _NYU50_GROUPS}
 NYU13 = tuple(_NYU40_GROUPS["nyu13"])
 
 _COLORS = {
@@ -102,8 +130,8 @@ class LabelSet:
 
 def label_sets(classes: Sequence[str]) -> dict[str, LabelSet]:
     """The sets on offer for a model with these classes, the default first."""
-    if tuple(classes) == NYU40:
-        return {name: merge_nyu40(name, groups) for name, groups in _NYU40_GROUPS.items()}
+    if offered := _GROUPS_FOR.get(tuple(classes)):
+        return {name: merge_classes(name, groups, classes) for name, groups in offered.items()}
     name = "nyu13" if tuple(classes) == NYU13 else "own"
     return {name: LabelSet(name, tuple(classes), tuple(range(len(classes))))}
 
@@ -126,12 +154,28 @@ def class_colors(classes: Sequence[str]) -> Bytes:
     return colors
 
 
-def merge_nyu40(name: str, groups: Mapping[str, tuple[str, ...] | None]) -> LabelSet:
-    takers = {
+def merge_classes(name: str, groups: Groups, classes: Sequence[str]) -> LabelSet:
+    """A class that no group names goes where its NYU40 parent goes, or else with the rest."""
+    index_of = {
         member: index for index, group in enumerate(groups.values()) for member in group or [None]
     }
-    group_of = tuple(takers[member if member in takers else None] for member in NYU40)
+    group_of = tuple(
+        next(index_of[key] for key in (each, NYU40_PARENT.get(each), None) if key in index_of)
+        for each in classes
+    )
     return LabelSet(name, tuple(groups), group_of)
+
+
+def class_indices(source: Sequence[str], target: Sequence[str]) -> Bytes:
+    """For each class of `source`, the index in `target` of its name, or else of its NYU40 parent.
+
+    `np.eye(len(target))[indices]` is the matrix that converts probabilities. From NYU40 to NYU50
+    it leaves the added classes at zero, and from NYU50 to NYU40 it sums them back.
+    """
+    names = [name if name in target else NYU40_PARENT.get(name, name) for name in source]
+    if missing := [own for own, name in zip(source, names, strict=True) if name not in target]:
+        raise InputError(f"these classes have no counterpart: {', '.join(missing)}")
+    return np.array([target.index(name) for name in names], np.uint8)
 
 
 @kernel

@@ -29,7 +29,9 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def add_labels(parser: ArgumentParser) -> None:
-    parser.add_argument("--labels", metavar="SET", help="indoor, arkit, nyu13 or nyu40")
+    parser.add_argument(
+        "--labels", metavar="SET", help="indoor, arkit, roomplan, nyu13, nyu40 or nyu50"
+    )
 
 
 def add_provider(parser: ArgumentParser) -> None:

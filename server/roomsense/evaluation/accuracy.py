@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from roomsense.labels import NO_LABEL, NYU40, LabelSet, find_label_set, label_sets, merge_nyu40
+from roomsense.labels import (
+    NO_LABEL,
+    NYU40,
+    NYU50,
+    LabelSet,
+    class_indices,
+    find_label_set,
+    label_sets,
+    merge_classes,
+)
 from roomsense.segmenters.models import Model
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
@@ -43,13 +52,17 @@ def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None
     for truth in label_sets(data_classes).values():
         if truth.classes == predicted.classes:
             return Scoring(predicted, truth)
+    if {model.classes, tuple(data_classes)} == {NYU40, NYU50} and predicted.name == "indoor":
+        return Scoring(_indoor_of_nyu40(model.classes), _indoor_of_nyu40(data_classes))
     names: Sequence[str | None] = [name.lower() for name in data_classes]
-    if model.classes == NYU40 and labels is None:
+    if model.classes in (NYU40, NYU50) and labels is None:
         if set(names) == _S3DIS_AS_SHARED.keys():
-            predicted = merge_nyu40("shared with S3DIS", _SHARED)
+            predicted = merge_classes("shared with S3DIS", _SHARED, model.classes)
             names = [_S3DIS_AS_SHARED[name.lower()] for name in data_classes]
         elif not set(names) <= set(predicted.classes):
-            predicted = label_sets(NYU40)["nyu40"]
+            predicted = label_sets(model.classes)["nyu40"]
+            if model.classes == NYU50 and not set(names) <= set(NYU40):
+                predicted = label_sets(NYU50)["nyu50"]
     index_of = {name.lower(): index for index, name in enumerate(predicted.classes)}
     if unknown := [name for name in names if name is not None and name not in index_of]:
         raise InputError(
@@ -58,6 +71,13 @@ def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None
         )
     group_of = tuple(NO_LABEL if name is None else index_of[name] for name in names)
     return Scoring(predicted, LabelSet(predicted.name, predicted.classes, group_of))
+
+
+def _indoor_of_nyu40(classes: Sequence[str]) -> LabelSet:
+    """`indoor` without the classes that NYU50 adds, for when only one side has them."""
+    indoor = label_sets(NYU40)["indoor"]
+    group_of = indoor.regroup(class_indices(classes, NYU40))
+    return LabelSet(indoor.name, indoor.classes, tuple(group_of.tolist()))
 
 
 class Tally:

@@ -13,7 +13,7 @@ from roomsense.frames.frame import Camera, Frame
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.labels import NO_LABEL
 from roomsense.support.errors import InputError
-from roomsense.synthetic.sensors import Sensor, degrade
+from roomsense.synthetic.sensors import ARCORE_RAW, degrade
 
 
 def without_color(example: Example) -> Example:
@@ -61,7 +61,7 @@ def like_arcore(example: Example) -> Example:
     """160 pixels wide, blurred, 2.4 cm of error at 2 m and 10 cm at 4 m, and 30% missing."""
     _depth_camera(example, "--arcore")
     rng = np.random.default_rng(zlib.crc32(example.labels.tobytes()))
-    degraded = degrade(example, rng, Sensor(width=160, blur=2, error=0.006, missing=0.3))
+    degraded = degrade(example, rng, ARCORE_RAW)
     assert degraded.frame.depth is not None
     # A pixel with no reading has no label to judge.
     return replace(degraded, labels=np.where(degraded.frame.depth > 0, degraded.labels, NO_LABEL))
