@@ -44,10 +44,10 @@ def add_provider(parser: ArgumentParser) -> None:
     )
 
 
-def add_data(parser: ArgumentParser, split: str) -> None:
-    parser.add_argument(
-        "data", type=Path, metavar="DATA", help="NYUv2, S3DIS, ScanNet, or PLY files"
-    )
+def add_data(
+    parser: ArgumentParser, split: str, layouts: str = "NYUv2, S3DIS, ScanNet, or PLY files"
+) -> None:
+    parser.add_argument("data", type=Path, metavar="DATA", help=layouts)
     parser.add_argument("--split", help=f"such as val, train+val or area5 (default: {split})")
 
 

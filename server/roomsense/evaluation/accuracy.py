@@ -37,6 +37,8 @@ _S3DIS_AS_SHARED = {
     "beam": None,
 }
 _CONFIDENCE_BINS = 15
+# NYU50 also adds washer and stairs, but NYUv2 has too few of them to score.
+FINE_CLASSES = ("stove", "oven", "dishwasher", "microwave", "fireplace", "plant", "monitor", "bin")
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,10 @@ class Tally:
         self._by_confidence += _cross(confidence, truth == labels, self._by_confidence.shape)
 
     def summary(self) -> dict[str, Any]:
-        """Percentages, but for `calibration_error`. mIoU is over the classes in the truth."""
+        """Percentages, but for `calibration_error`. Means are over the classes in the truth.
+
+        `fine_miou` is the mean over FINE_CLASSES, or None if the classes lack any of them.
+        """
         true, right = self._confusion.sum(axis=1), np.diagonal(self._confusion)
         if not true.any():
             raise InputError("the data has no labelled points")
@@ -103,8 +108,11 @@ class Tally:
         iou = 100 * right / np.maximum(union, 1)
         gaps = self._by_confidence[:, 1] - self._by_confidence.sum(axis=1) * np.arange(256) / 255
         binned = np.bincount(np.arange(256) * _CONFIDENCE_BINS // 256, gaps)
+        is_fine = np.array([name in FINE_CLASSES for name in self._classes])
+        fine_iou = iou[is_fine & (true > 0)] if is_fine.sum() == len(FINE_CLASSES) else iou[:0]
         return {
             "miou": float(iou[true > 0].mean()),
+            "fine_miou": float(fine_iou.mean()) if len(fine_iou) else None,
             "accuracy": float(100 * right.sum() / true.sum()),
             "calibration_error": float(np.abs(binned).sum() / true.sum()),
             "points": int(true.sum()),

@@ -8,7 +8,12 @@ import numpy as np
 
 from roomsense.evaluation.accuracy import Scoring, Tally
 from roomsense.formats.dataset import Example
+from roomsense.formats.scan import Scan
+from roomsense.frames.frame import Frame
+from roomsense.frames.result import Result
+from roomsense.labels import LabelSet
 from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.scans import label_scan
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
 from roomsense.support.tables import format_table
@@ -16,33 +21,45 @@ from roomsense.support.tables import format_table
 _FPS = 30
 
 
+def label_as_scan(frame: Frame, model: Model, labels: LabelSet | None, slimmer: Slimmer) -> Result:
+    """Label a cloud that has no camera as `roomsense segment` labels a scan file."""
+    assert frame.points is not None
+    scan = Scan(frame.points, frame.colors)
+    return label_scan(scan, frame.up, "m", model, labels, slimmer)[0]  # type: ignore[arg-type]
+
+
 class Trial:
-    """One setting's running score."""
+    """The running score of one model with one Slimmer and budget."""
 
     def __init__(
         self, model: Model, scoring: Scoring, slimmer: Slimmer, budget_ms: float = 0
     ) -> None:
         self.pipeline = Pipeline(model, scoring.predicted, slimmer, budget_ms)
-        self._budget_ms = budget_ms
-        self.slimmer, self._scoring, self._tally = (
-            slimmer,
-            scoring,
-            Tally(scoring.predicted.classes),
-        )
+        self.slimmer, self._scoring, self._budget_ms = slimmer, scoring, budget_ms
+        self._tally = Tally(scoring.predicted.classes)
         self.timings: list[dict[str, float]] = []
         self._kept = self._points = self._late = 0
 
-    def add(self, example: Example, fuse_seconds: float | None = None) -> None:
-        """With `fuse_seconds`, the frame gets a memory of its own, and is repeated for so long."""
-        if fuse_seconds is not None:
-            pipeline = self.pipeline
-            self.pipeline = Pipeline(
-                pipeline.model, pipeline.label_set, self.slimmer, self._budget_ms, True
-            )
-        started, result = time.monotonic(), self.pipeline.label(example.frame)
-        for repeat in range(1, round((fuse_seconds or 0) * _FPS) + 1):
+    def add(self, example: Example) -> None:
+        """Score the example as one frame of a stream without memory."""
+        self._record(example, self.pipeline.label(example.frame))
+
+    def add_scan(self, example: Example) -> None:
+        """Score a cloud that has no camera as a scan file."""
+        model, labels = self.pipeline.model, self._scoring.predicted
+        self._record(example, label_as_scan(example.frame, model, labels, self.slimmer))
+
+    def add_fused(self, example: Example, seconds: float) -> None:
+        """Repeat the frame into a fresh memory for so long, and score the last answer."""
+        model, labels = self.pipeline.model, self._scoring.predicted
+        pipeline = Pipeline(model, labels, self.slimmer, self._budget_ms, True)
+        started, result = time.monotonic(), pipeline.label(example.frame)
+        for repeat in range(1, round(seconds * _FPS) + 1):
             time.sleep(max(started + repeat / _FPS - time.monotonic(), 0))
-            result = self.pipeline.label(example.frame)
+            result = pipeline.label(example.frame)
+        self._record(example, result)
+
+    def _record(self, example: Example, result: Result) -> None:
         self._tally.add(
             self._scoring.truth.regroup(example.labels), result.labels, result.confidence
         )
@@ -71,12 +88,22 @@ def evaluate(
     budget_ms: float = 0,
     fuse_seconds: float | None = None,
 ) -> dict[str, Any]:
-    trial = Trial(model, scoring, slimmer, budget_ms)
+    """A cloud without a camera is labelled as a scan file, unless it has a budget or is fused."""
+
+    def add(score: Trial, example: Example, seconds: float | None) -> None:
+        if seconds is not None:
+            score.add_fused(example, seconds)
+        elif example.frame.camera is None and not budget_ms:
+            score.add_scan(example)
+        else:
+            score.add(example)
+
+    score = Trial(model, scoring, slimmer, budget_ms)
     for index, example in enumerate(examples):
-        if index == 0:  # Loading the kernels is not the first frame's time.
-            Trial(model, scoring, slimmer).add(example, None if fuse_seconds is None else 0.1)
-        trial.add(example, fuse_seconds)
-    return trial.summary()
+        if index == 0:  # A run that is not scored loads the kernels, which takes time.
+            add(Trial(model, scoring, slimmer), example, None if fuse_seconds is None else 0.1)
+        add(score, example, fuse_seconds)
+    return score.summary()
 
 
 def format_evaluation(summary: dict[str, Any]) -> str:
@@ -91,6 +118,8 @@ def format_evaluation(summary: dict[str, Any]) -> str:
         ("median ms", f"{summary['median_ms']:.1f}"),
         ("within budget", f"{summary['within_budget']:.1%}"),
     ]
+    if summary["fine_miou"] is not None:
+        totals.insert(1, ("mIoU of the fine classes", f"{summary['fine_miou']:.1f}"))
     title = "{model}, labels {labels}: {examples} examples, {points:,} labelled points".format(
         **summary
     )
