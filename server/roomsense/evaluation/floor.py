@@ -13,6 +13,7 @@ from roomsense.formats.dataset import Example
 from roomsense.frames.frame import Camera, Frame
 from roomsense.geometry.propagate import nearest_in_tree
 from roomsense.geometry.rotations import TO_Z_UP
+from roomsense.geometry.simplify import grid_subset
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
@@ -25,6 +26,7 @@ _HEIGHTS = _LOW, 0.5, 0.7, _STANDING
 _HEADINGS = np.radians([20, 110, 200, 290])  # They are askew, as people do not face walls squarely.
 _FLOOR_AIM, _TABLE_AIM = 1.0, 0.3  # The camera looks at the surface this many metres ahead.
 _CROUCH_FRAMES, _TURN_FRAMES = 12, 18
+_SPOT_CELL = 0.1  # metres between the places where the camera may stand
 _MIRRORED = 0.05  # of the scan's points
 
 
@@ -41,7 +43,7 @@ def floor_shares(
         if scan.frame.points is None:
             raise InputError("--measure floor needs a dataset of whole scans, such as S3DIS")
         surface = ScanSurface(scan)
-        if (spot := _most_open_spot(surface, floor)) is None:
+        if (spot := _most_open_spot(surface, floor, _FLOOR_AIM)) is None:
             continue
         count += 1
         for height in _HEIGHTS:
@@ -57,7 +59,7 @@ def floor_shares(
         for row, frame in ("as a scan", scan.frame), ("with 5% mirrored", mirrored(scan, floor)):
             is_floor = is_named(label_as_scan(frame, model, None, slimmer), "floor")
             shares.add(row, is_floor[np.flatnonzero(scan.labels == floor)])
-        if (top := _most_open_spot(surface, table)) is not None:
+        if (top := _most_open_spot(surface, table, _TABLE_AIM)) is not None:
             for heading in _HEADINGS:
                 view = surface.view(_camera(top, _LOW, heading, _TABLE_AIM))
                 is_floor = is_named(unfused.label(view.frame), "floor")
@@ -82,20 +84,24 @@ def mirrored(scan: Example, floor: int) -> Frame:
     return replace(frame, points=points, colors=colors)
 
 
-def _most_open_spot(surface: ScanSurface, label: int) -> Array | None:
-    """The level point of this class with the most free room around it."""
+def _most_open_spot(surface: ScanSurface, label: int, radius: float) -> Array | None:
+    """The point of this class that has the most bare, level surface within about `radius`."""
     is_own = surface.labels == label
-    spots = surface.points[is_own & (np.abs(surface.normals[:, 2]) > 0.95)]
+    level = surface.points[is_own & (np.abs(surface.normals[:, 2]) > 0.95)]
+    if not len(level):
+        return None
+    flat = np.array([1, 1, 0], np.float32)
+    spots = level[grid_subset(level * flat, _SPOT_CELL).kept]
+    rise = surface.points[:, 2] - np.median(spots[:, 2])
+    if len(above := surface.points[~is_own & (rise > 0) & (rise < _STANDING)] * flat):
+        gaps = above[nearest_in_tree(above, spots * flat)[:, 0]] - spots * flat
+        spots = spots[np.linalg.norm(gaps, axis=1) > _SPOT_CELL]
     if not len(spots):
         return None
-    # A table's edge is as much of a limit as a wall is, so what lies lower counts too.
-    rise = surface.points[:, 2] - np.median(spots[:, 2])
-    flat = np.array([1, 1, 0], np.float32)
-    others = surface.points[~is_own & (rise < _STANDING + 0.2)] * flat
-    if not len(others):
-        return np.asarray(spots[len(spots) // 2])
-    gaps = others[nearest_in_tree(others, spots * flat)[:, 0]] - spots * flat
-    return np.asarray(spots[np.linalg.norm(gaps, axis=1).argmax()])
+    # A spot's neighbours lie nearest where no edge, furniture or gap in the scan is among them.
+    count = min(round(np.pi * (radius / _SPOT_CELL) ** 2), len(spots))
+    offsets = spots[nearest_in_tree(spots, spots, count)] - spots[:, None]
+    return np.asarray(spots[np.linalg.norm(offsets, axis=2).mean(axis=1).argmin()])
 
 
 def _camera(spot: Array, height: float, heading: float, aim: float) -> Camera:
