@@ -1,5 +1,6 @@
 """The figures in the docs, as floors."""
 
+import csv
 import json
 
 import numpy as np
@@ -9,19 +10,23 @@ from helpers import run_cli
 from roomsense import Pipeline
 from roomsense.client.replay import EncodedFrames, replay
 from roomsense.evaluation.accuracy import Tally
+from roomsense.formats.datasets import open_dataset
+from roomsense.formats.images import read_image
 from roomsense.formats.recordings import open_recording
 from roomsense.formats.scans import read_scan
 from roomsense.frames.decode import decode
-from roomsense.labels import NYU13, NYU40, label_sets
+from roomsense.labels import NYU13, NYU40, NYU50, label_sets
 
 
 def heights_and_names(data, server, name, fuse):
     """Every reading's height above the floor, whether it is level, and its class."""
-    tape = EncodedFrames.encode(open_recording(data / "recordings" / name).frames(True))
-    (play,) = replay(tape, server.url, {"budget_ms": 0, "fuse": fuse}, fps=0, keep_labels=True)
+    encoded = EncodedFrames.encode(open_recording(data / "recordings" / name).frames(True))
+    (playback,) = replay(
+        encoded, server.url, {"budget_ms": 0, "fuse": fuse}, fps=0, keep_labels=True
+    )
     heights, is_level, labels = [], [], []
-    for index in range(0, len(tape.times), 3):
-        frame = tape.frame(index)
+    for index in range(0, len(encoded.times), 3):
+        frame = encoded.frame(index)
         readings = decode(type(frame)(depth=frame.depth, camera=frame.camera))
         points = np.full((frame.depth.size, 3), np.nan)
         points[readings.indices] = readings.world_points()
@@ -31,10 +36,12 @@ def heights_and_names(data, server, name, fuse):
         )
         is_level.append(np.abs(normals[..., 1]) > 0.95 * np.linalg.norm(normals, axis=2))
         heights.append(points[3:-3, 3:-3, 1])
-        labels.append(np.frombuffer(play.labels[index], np.uint8).reshape(frame.shape)[3:-3, 3:-3])
+        labels.append(
+            np.frombuffer(playback.labels[index], np.uint8).reshape(frame.shape)[3:-3, 3:-3]
+        )
     heights, is_level = np.ravel(heights), np.ravel(is_level)
     counts, edges = np.histogram(heights[is_level & (heights < -1)], np.arange(-3, -1, 0.01))
-    names = np.array([entry["name"] for entry in play.ready["classes"]] + [""] * 256)
+    names = np.array([entry["name"] for entry in playback.ready["classes"]] + [""] * 256)
     return heights - edges[counts.argmax()] - 0.005, is_level, names[np.ravel(labels)]
 
 
@@ -77,6 +84,25 @@ def test_the_label_sets_are_the_datasets(data):
     meta = json.loads((data / "nyuv2/meta.json").read_text())
     assert (tuple(meta["classes40"][1:]), tuple(meta["classes13"][1:])) == (NYU40, NYU13)
     assert [group + 1 for group in label_sets(NYU40)["nyu13"].group_of] == meta["map40to13"][1:]
+
+
+def test_the_fine_classes_are_whole_and_sum_back_to_the_forty(data):
+    rows = csv.DictReader((data / "nyuv2/frames.csv").read_text().splitlines())
+    ids = [row["id"] for row in rows if row["split"] == "val"]
+    for name, example in zip(ids, open_dataset(data / "nyuv2", "val", "test"), strict=True):
+        coarse, fine = (read_image(data / f"nyuv2/{kind}/{name}.png") for kind in ("label", "fine"))
+        summed = label_sets(NYU50)["nyu40"].regroup(example.labels)
+        np.testing.assert_array_equal(summed + np.uint8(1), coarse)
+        np.testing.assert_array_equal(example.labels[fine > 0], fine[fine > 0] + 39)
+
+
+def test_a_real_kitchens_cabinets_are_storage(data, capsys):
+    command = "evaluate", data / "arkitscenes", "--model", "sparse", "--limit", 30
+    summary = json.loads(run_cli(capsys, *command, "--json"))
+    assert summary["examples"] == 60
+    assert summary["shares"]["storage"]["percent"] > 60
+    with pytest.raises(SystemExit, match="ARKitScenes cannot be combined with --narrow"):
+        run_cli(capsys, *command, "--narrow")
 
 
 def test_the_score_of_a_third_partys_pointnet_is_reproduced(data):

@@ -1,9 +1,14 @@
+import json
+
 import numpy as np
 import pytest
 from clouds import COLORS, POINTS, room_points, write_ply
+from recording_writers import arkitscenes, write
 
 from roomsense.formats.datasets import open_dataset
+from roomsense.formats.datasets.arkitscenes import annotated_recordings
 from roomsense.geometry.rotations import TO_Z_UP
+from roomsense.labels import NYU40, NYU50
 from roomsense.support.errors import InputError
 
 
@@ -96,3 +101,39 @@ def test_scannet(tmp_path):
     assert example.labels.tolist() == [255, 19, 255, 12]
     assert (dataset.classes[19], dataset.classes[12]) == ("otherfurniture", "desk")
     np.testing.assert_array_equal(example.frame.colors, COLORS)
+
+
+def test_nyuv2s_fine_labels_count_only_inside_their_parents(tmp_path):
+    lens = {"width": 5, "height": 1, "fx": 5, "fy": 5, "cx": 2, "cy": 0}
+    write(tmp_path, "meta.json", json.dumps({**lens, "classes40": ["void", *NYU40]}))
+    write(tmp_path, "frames.csv", "id,split,down_x,down_y,down_z\n7,test,0,1,0")
+    write(tmp_path, "depth/7.png", np.full((1, 5), 1000, np.uint16))
+    write(tmp_path, "color/7.jpg", np.zeros((1, 5, 3), np.uint8))
+    write(tmp_path, "label/7.png", np.uint8([[39, 40, 1, 0, 39]]))
+    (example,) = dataset = open_dataset(tmp_path, None, "test")
+    assert (dataset.classes, example.labels.tolist()) == (NYU40, [[38, 39, 0, 255, 38]])
+
+    write(tmp_path, "fine/classes.json", '["", "garbage bin", "plant"]')
+    write(tmp_path, "fine/7.png", np.uint8([[1, 2, 2, 2, 0]]))
+    (example,) = dataset = open_dataset(tmp_path, None, "test")
+    assert (dataset.classes, example.labels.tolist()) == (NYU50, [[49, 47, 0, 255, 38]])
+
+    write(tmp_path, "fine/classes.json", '["", "piano"]')
+    with pytest.raises(InputError, match="unknown class 'piano'"):
+        open_dataset(tmp_path, None, "test")
+
+
+def test_arkitscenes_boxes_have_their_axes_in_rows(tmp_path):
+    arkitscenes(tmp_path / "4101/4101_frames")
+    axes = [0.6, 0.8, 0, -0.8, 0.6, 0, 0, 0, 1]
+    box = {"centroid": [1, 1, 0], "axesLengths": [4, 1, 1], "normalizedAxes": axes}
+    entries = [{"label": "sofa", "segments": {"obbAligned": box}}]
+    write(tmp_path, "4101/4101_3dod_annotation.json", json.dumps({"data": entries}))
+    for folder in tmp_path, tmp_path / "4101":
+        (found,) = annotated_recordings(folder)
+        assert (found.recording.length, found.boxes[0].kind) == (3, "sofa")
+        inside = found.boxes[0].contains(np.array([[1.9, 2.2, 0], [1.9, -0.2, 0], [1, 1, 0.6]]))
+        assert inside.tolist() == [True, False, False]
+    write(tmp_path, "4101/4101_3dod_annotation.json", "{}")
+    with pytest.raises(InputError, match=r"annotation\.json: it lacks 'data'"):
+        annotated_recordings(tmp_path)

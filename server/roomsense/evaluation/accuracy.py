@@ -9,6 +9,7 @@ import numpy as np
 from roomsense.labels import (
     NO_LABEL,
     NYU40,
+    NYU40_PARENT,
     NYU50,
     LabelSet,
     class_indices,
@@ -43,19 +44,23 @@ FINE_CLASSES = ("stove", "oven", "dishwasher", "microwave", "fireplace", "plant"
 
 @dataclass(frozen=True)
 class Scoring:
-    """The classes to score in, as reached from the model's and from the data's."""
+    """Two label sets with the same classes: one merges the model's classes, one the data's."""
 
     predicted: LabelSet
     truth: LabelSet
 
 
 def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None) -> Scoring:
+    """Score in the set named `labels`. Without one, find classes that the model and data share."""
     predicted = find_label_set(model.classes, labels, f"the model {model.name!r}")
-    for truth in label_sets(data_classes).values():
+    data_classes, truths = tuple(data_classes), list(label_sets(data_classes).values())
+    if data_classes == NYU50:
+        truths.append(_indoor_without_additions())
+    elif data_classes == NYU40 and model.classes == NYU50 and predicted.name == "indoor":
+        predicted = _indoor_without_additions()
+    for truth in truths:
         if truth.classes == predicted.classes:
             return Scoring(predicted, truth)
-    if {model.classes, tuple(data_classes)} == {NYU40, NYU50} and predicted.name == "indoor":
-        return Scoring(_indoor_of_nyu40(model.classes), _indoor_of_nyu40(data_classes))
     names: Sequence[str | None] = [name.lower() for name in data_classes]
     if model.classes in (NYU40, NYU50) and labels is None:
         if set(names) == _S3DIS_AS_SHARED.keys():
@@ -66,6 +71,8 @@ def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None
             if model.classes == NYU50 and not set(names) <= set(NYU40):
                 predicted = label_sets(NYU50)["nyu50"]
     index_of = {name.lower(): index for index, name in enumerate(predicted.classes)}
+    if data_classes == NYU50:
+        names = [name if name in index_of else NYU40_PARENT.get(name, name) for name in NYU50]
     if unknown := [name for name in names if name is not None and name not in index_of]:
         raise InputError(
             f"the data has classes that {model.name!r} does not give: {', '.join(unknown)}. "
@@ -75,15 +82,15 @@ def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None
     return Scoring(predicted, LabelSet(predicted.name, predicted.classes, group_of))
 
 
-def _indoor_of_nyu40(classes: Sequence[str]) -> LabelSet:
-    """`indoor` without the classes that NYU50 adds, for when only one side has them."""
+def _indoor_without_additions() -> LabelSet:
+    """NYU50 merged into NYU40's `indoor`, for when only the model or only the data has NYU50."""
     indoor = label_sets(NYU40)["indoor"]
-    group_of = indoor.regroup(class_indices(classes, NYU40))
+    group_of = indoor.regroup(class_indices(NYU50, NYU40))
     return LabelSet(indoor.name, indoor.classes, tuple(group_of.tolist()))
 
 
 class Tally:
-    """A labelled point that got no label counts as wrong."""
+    """A running confusion matrix. A labelled point that got no label counts as wrong."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = classes
@@ -93,8 +100,8 @@ class Tally:
     def add(self, truth: Bytes, labels: Bytes, confidence: Bytes) -> None:
         scored = truth != NO_LABEL
         truth, labels, confidence = truth[scored], labels[scored], confidence[scored]
-        self._confusion += _cross(truth, labels, self._confusion.shape)
-        self._by_confidence += _cross(confidence, truth == labels, self._by_confidence.shape)
+        self._confusion += _count_pairs(truth, labels, self._confusion.shape)
+        self._by_confidence += _count_pairs(confidence, truth == labels, self._by_confidence.shape)
 
     def summary(self) -> dict[str, Any]:
         """Percentages, but for `calibration_error`. Means are over the classes in the truth.
@@ -122,6 +129,6 @@ class Tally:
         }
 
 
-def _cross(rows: Array, columns: Array, shape: tuple[int, ...]) -> Array:
+def _count_pairs(rows: Array, columns: Array, shape: tuple[int, ...]) -> Array:
     cells = rows.astype(np.intp) * shape[1] + columns
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)

@@ -25,7 +25,7 @@ _INDOOR_NAMES = {
     "stool": ("chair",),
     "tv_monitor": ("television", "monitor"),
 }
-_EVERY = 7  # Scoring one reading in so many saves time. An odd step visits every column.
+_SAMPLE_STEP = 7  # Scoring one reading in so many saves time. An odd step visits every column.
 
 
 def named_in_boxes(
@@ -64,7 +64,7 @@ def score_frame(
 ) -> None:
     """A point counts once for each kind of box that holds it."""
     readings = decode(replace(frame, confidence=None))  # Doubtful readings get labels too.
-    points, pixels = readings.world_points()[::_EVERY], readings.indices[::_EVERY]
+    points, pixels = readings.world_points()[::_SAMPLE_STEP], readings.indices[::_SAMPLE_STEP]
     inside: dict[tuple[str, ...], Any] = defaultdict(bool)
     for box in boxes:
         inside[_INDOOR_NAMES.get(box.kind, (box.kind,))] |= box.contains(points)

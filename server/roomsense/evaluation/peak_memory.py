@@ -10,7 +10,7 @@ from roomsense.support.startup import return_freed_memory
 
 
 def peak_bytes(call: Callable[[], object], pid: int | None = None) -> int:
-    """Resident memory where glibc and /proc allow; elsewhere arrays only, without onnxruntime's."""
+    """Resident memory on Linux with glibc. Elsewhere tracemalloc counts, and misses onnxruntime."""
     if platform.libc_ver()[0] == "glibc" and _reset_peak(pid):
         before = resident_bytes("VmRSS", pid)
         call()
@@ -34,7 +34,7 @@ def resident_bytes(field: str, pid: int | None = None) -> int:
 
 
 def _reset_peak(pid: int | None) -> bool:
-    return_freed_memory()  # Or the call would reuse freed pages unseen.
+    return_freed_memory()  # Otherwise the call reuses freed pages, and they are not counted.
     try:
         Path(f"/proc/{pid or 'self'}/clear_refs").write_text("5")
     except OSError:

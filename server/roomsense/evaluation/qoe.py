@@ -37,7 +37,10 @@ class Outcome:
         return 1 - self.measured.miou / self.full.miou if self.full.miou else 0
 
     def qoe(self, time_weight: float, memory_weight: float = 0) -> float:
-        """alpha T + beta M - I; without a memory weight, the short form lambda T - I."""
+        """The weighted shares of time and memory saved, less the share of accuracy lost.
+
+        The Slimmer paper writes it alpha T + beta M - I, or without memory, lambda T - I.
+        """
         return (
             time_weight * self.time_saved + memory_weight * self.memory_saved - self.accuracy_lost
         )

@@ -1,4 +1,4 @@
-"""How near the truth the scenes of generated rooms lie: python -m roomsense.evaluation.scenes"""
+"""Compare the scenes of generated rooms with the truth: python -m roomsense.evaluation.scenes"""
 
 import argparse
 from collections import Counter, defaultdict
@@ -56,18 +56,18 @@ class World:
         camera = replace(view.frame.camera, pose=pose)
         return Example(replace(view.frame, camera=camera, up=self.up), view.labels)
 
-    def back(self, points: Any) -> Array:
+    def to_generated(self, points: Any) -> Array:
         return np.subtract(points, self.shift) @ self.turn
 
     def corners(self, box: DescribedObject) -> Array:
-        """Of one of the protocol's objects, in the generated room."""
+        """The eight corners of a reported object, in the generated room's coordinates."""
         upright = TO_Z_UP[self.up]
         turn = upright.T @ yaw_rotation(box["yaw"]) @ upright
-        return self.back((_CORNERS * box["size"]) @ turn.T + box["center"])
+        return self.to_generated((_CORNERS * box["size"]) @ turn.T + box["center"])
 
 
 def remember(views: Iterable[Example], up: str, model: str) -> Room:
-    """The room that these views leave, labelled by a model without a budget, or "true"."""
+    """Fuse the views into a room, without a budget. The model "true" gives the true labels."""
     if model != "true":
         loaded = load_model(model)
         pipeline = Pipeline(loaded, fuse=(memory := StreamMemory(Room(loaded.classes, up))))
@@ -78,8 +78,8 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     for view in views:
         assert view.frame.camera is not None
         readings = decode(view.frame)
-        if sight := memory.look(view.frame.camera, readings, _INDOOR):
-            sight.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
+        if placed := memory.look(view.frame.camera, readings, _INDOOR):
+            placed.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
     return memory.room
 
 
@@ -99,41 +99,44 @@ class Score:
     def add_planes(
         self, planes: list[TruePlane], surfaces: list[DescribedSurface], world: World
     ) -> None:
-        left = list(surfaces)
+        unmatched = list(surfaces)
         for plane in planes:
-            errors = [_plane_error(plane, surface, world) for surface in left]
+            errors = [_plane_error(plane, surface, world) for surface in unmatched]
             error = min(errors, default=np.inf)
             self.rows[plane.kind].update(
                 true=1, found=int(error < 0.3), within=int(error < TOLERANCE)
             )
             if error < 0.3:
-                del left[errors.index(error)]
-        for surface in left:
+                del unmatched[errors.index(error)]
+        for surface in unmatched:
             self.rows[surface["kind"]]["extra"] += 1
 
     def add_boxes(
         self, truths: list[TrueBox], objects: list[DescribedObject], world: World, labels: LabelSet
     ) -> None:
-        """A box is found if they overlap by a quarter; it is within if all six faces are."""
+        """A true box is `found` if its IoU with an object is over a quarter.
+
+        It is `within` if all six of the object's faces lie within TOLERANCE of its own.
+        """
         found = [world.corners(box) for box in objects]
         overlaps = np.zeros((len(truths), len(found) + 1))
         for i, truth in enumerate(truths):
             overlaps[i, :-1] = [_overlap(truth, corners) for corners in found]
-            self.rows[_indoor(truth.name)]["true"] += 1
-        left = dict(enumerate(objects))
+            self.rows[_indoor_name(truth.name)]["true"] += 1
+        unmatched = dict(enumerate(objects))
         while overlaps.max(initial=0) > 0.25:
             i, j = map(int, np.unravel_index(overlaps.argmax(), overlaps.shape))
             overlaps[i], overlaps[:, j], truth = 0, 0, truths[i]
             local = (found[j] - truth.centre) @ yaw_rotation(truth.yaw)
             faces = np.array([-local.min(axis=0), local.max(axis=0)]) - truth.size / 2
             names = label_sets(NYU40)[labels.name]
-            self.rows[_indoor(truth.name)].update(
+            self.rows[_indoor_name(truth.name)].update(
                 found=1,
                 centre=int(np.linalg.norm(local.mean(axis=0)) < TOLERANCE),
                 within=int(np.abs(faces).max() < TOLERANCE),
-                named=int(left.pop(j)["label"] == names.group_of[NYU40.index(truth.name)]),
+                named=int(unmatched.pop(j)["label"] == names.group_of[NYU40.index(truth.name)]),
             )
-        for box in left.values():
+        for box in unmatched.values():
             self.rows[box["name"]]["extra"] += 1
 
     def total(self) -> Counter[str]:
@@ -146,13 +149,13 @@ class Score:
         )
 
 
-def _indoor(name: str) -> str:
+def _indoor_name(name: str) -> str:
     return _INDOOR.classes[_INDOOR.group_of[NYU40.index(name)]]
 
 
 def _plane_error(plane: TruePlane, surface: DescribedSurface, world: World) -> float:
     """The farthest that a corner lies from the plane. A top must also cover the true middle."""
-    corners = world.back(surface["polygon"])
+    corners = world.to_generated(surface["polygon"])
     if surface["kind"] != plane.kind or surface["normal"] @ world.turn @ plane.normal < 0.9:
         return np.inf
     middle = shapely.Point(plane.centre[:2])
@@ -162,7 +165,7 @@ def _plane_error(plane: TruePlane, surface: DescribedSurface, world: World) -> f
 
 
 def _overlap(truth: TrueBox, corners: Array) -> float:
-    """Intersection over union, of boxes thickened so that flat ones can meet."""
+    """Intersection over union, with both boxes 5 cm wider all round so that thin ones overlap."""
     both = (_CORNERS * truth.size) @ yaw_rotation(-truth.yaw) + truth.centre, corners
     a, b = (shapely.MultiPoint(c[:, :2]).convex_hull.buffer(0.05, quad_segs=1) for c in both)
     lows, highs = np.min(both, axis=1)[:, 2], np.max(both, axis=1)[:, 2]

@@ -11,20 +11,22 @@ from roomsense.labels import NO_LABEL
 from roomsense.support.arrays import Bytes
 
 _SAME_POINT = 0.02  # metres
-_EVERY = 11
+_SAMPLE_STEP = 11
 
 
 def flicker(stream: Iterable[tuple[Frame, Bytes]]) -> float:
-    """Of the points with one within 2 cm in the frame before, the share labelled unlike it."""
+    """The share of points whose label differs from that of the same spot in the frame before."""
     changed = compared = 0
     before = None
     for frame, labels in stream:
         readings = decode(frame)
         points, labels = readings.world_points(), labels.take(readings.indices)
         if before is not None and len(points) and len(before[0]):
-            nearest = nearest_in_tree(before[0], points[::_EVERY].copy())[:, 0]
-            is_same = np.linalg.norm(before[0][nearest] - points[::_EVERY], axis=1) < _SAME_POINT
-            changed += int(np.sum(is_same & (before[1][nearest] != labels[::_EVERY])))
+            nearest = nearest_in_tree(before[0], points[::_SAMPLE_STEP].copy())[:, 0]
+            is_same = (
+                np.linalg.norm(before[0][nearest] - points[::_SAMPLE_STEP], axis=1) < _SAME_POINT
+            )
+            changed += int(np.sum(is_same & (before[1][nearest] != labels[::_SAMPLE_STEP])))
             compared += int(is_same.sum())
         before = points, labels
     return changed / max(compared, 1)

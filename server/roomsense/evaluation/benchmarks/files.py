@@ -19,7 +19,7 @@ from roomsense.support.arrays import Floats
 
 _PLY = "ply\nformat {} 1.0\nelement vertex {}\n" + "property float {}\n" * 3 + "end_header\n"
 _PCD = "VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\n"
-_TEXT_ROWS = 50_000  # are written out, and then repeated
+_TEXT_ROWS = 50_000  # Formatting is slow, so a text file repeats this many rows.
 _MOST_FOR_PEERS = 1_000_000
 
 
@@ -37,13 +37,13 @@ def file_formats(sizes: Sequence[int]) -> Iterator[Row]:
             for name, peer, write in _FORMATS:
                 write(path := Path(folder, f"scan.{name.split()[-1].lower()}"), points)
                 if size == sizes[0]:
-                    read_scan(path)  # loads the kernels
+                    read_scan(path)  # The first call loads the kernels, so it is not timed.
                 row = measured(f"{size:,} points", f"read {name}", partial(read_scan, path))
                 row = replace(row, limit_ms=traffic_ms(path.stat().st_size + points.nbytes))
                 if size <= _MOST_FOR_PEERS:
                     read = peers[peer]
-                    theirs = read and measured("", "", partial(read, path)).ours_ms
-                    row = replace(row, peer=peer, peer_ms=theirs or None)
+                    peer_ms = read and measured("", "", partial(read, path)).ours_ms
+                    row = replace(row, peer=peer, peer_ms=peer_ms or None)
                 path.unlink()
                 yield row
 

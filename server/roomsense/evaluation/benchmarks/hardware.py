@@ -23,12 +23,12 @@ _PATCHES = {"vision": LARGE, "vision-small": SMALL}
 
 
 def traffic_ms(size: float) -> float:
-    """To read or write `size` bytes once, at the pace of a plain copy on one core."""
+    """The time to read or write `size` bytes once, at the pace of a plain copy on one core."""
     return size / _bytes_a_millisecond()
 
 
 def network_ms(model: str, cell: float, cloud: Cloud) -> float | None:
-    """For the matrix products of a shipped network, at the pace of a large one on all cores."""
+    """The time for a shipped network's matrix products, if each ran as fast as a large product."""
     if model not in ("sparse", *_PATCHES):
         return None
     levels = build_levels(grid_subset(cloud.points, cell).cells, LEVELS)

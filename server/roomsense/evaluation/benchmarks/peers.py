@@ -1,4 +1,4 @@
-"""Ours beside the baseline and the peers, on the same inputs in the same run."""
+"""Time roomsense, the baseline and other libraries, on the same inputs in the same run."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,7 @@ def against_peers(frames: Sequence[Frame], rooms: Sequence[Frame]) -> Iterator[R
 
 
 def stock_calls(frames: Sequence[Frame]) -> tuple[str, Calls]:
-    """The baseline's name, and its calls. It is spared decoding and the socket."""
+    """The baseline's name, and its calls. Its time leaves out decoding and the socket."""
     paper, has_open3d = load_model("gsip-paper").without_image, optional("open3d") is not None
     assert isinstance(paper, GsipSegmenter)
     baseline = stock.StockPipeline(paper, stock.open3d_thin if has_open3d else stock.numpy_thin)
@@ -51,7 +51,7 @@ def stock_calls(frames: Sequence[Frame]) -> tuple[str, Calls]:
 
 
 def round_trips(stack: ExitStack, url: str, frames: Sequence[Frame], model: str) -> Calls:
-    """With the model "memory", each frame has a session of its own, which has seen it before."""
+    """With the model "memory", each frame goes to a session whose room already knows it."""
     templates, connect = map(frame_template, frames), partial(Client, url, up=frames[0].up)
     if model != "memory":
         client = stack.enter_context(connect(model=model, budget_ms=0, fuse=False))
@@ -71,7 +71,7 @@ def _round_trip(client: Client, template: bytes) -> str:
 
 def _end_to_end(name: str, frames: Sequence[Frame], through_socket: bool) -> Iterator[Row]:
     peer, calls = stock_calls(frames)
-    contestants: dict[str, Calls] = {peer: calls}
+    tasks: dict[str, Calls] = {peer: calls}
     has_colors = all(frame.colors is not None or frame.image is not None for frame in frames)
     models = ["sparse", "gsip", *["gsip-paper"] * has_colors]
     with ExitStack() as stack:
@@ -80,12 +80,12 @@ def _end_to_end(name: str, frames: Sequence[Frame], through_socket: bool) -> Ite
             has_vision = is_cached() and all(frame.image is not None for frame in frames)
             memory = ["memory"] * all(frame.camera is not None for frame in frames)
             for model in memory + models + ["vision-small", "vision"] * has_vision:
-                contestants[f"{model}, round trip"] = round_trips(stack, url, frames, model)
+                tasks[f"{model}, round trip"] = round_trips(stack, url, frames, model)
         else:
             for model in models:
                 label = Pipeline(model).label
-                contestants[f"{model}, library"] = [partial(label, frame) for frame in frames]
-        times = medians(contestants)
+                tasks[f"{model}, library"] = [partial(label, frame) for frame in frames]
+        times = medians(tasks)
     peer_ms = times.pop(peer)
     return (Row(name, task, ms, peer, peer_ms) for task, ms in times.items())
 
@@ -99,20 +99,20 @@ def _network(clouds: Sequence[Cloud]) -> Row:
         levels = build_levels(number_cells(cell_keys(points, sparse.cell))[1], LEVELS)
         sparse.graph.run("probabilities", {"features": features, **index_tables(levels)})
 
-    contestants: dict[str, Calls] = {"ours": [partial(ours, v.points, v.features) for v in inputs]}
+    tasks: dict[str, Calls] = {"ours": [partial(ours, v.points, v.features) for v in inputs]}
     if peers := optional("roomsense.training.spconv_peer"):
         peer = peers.SpconvPeer.load(model_folder("sparse"), frame_threads())
-        contestants["peer"] = [
+        tasks["peer"] = [
             partial(peer, v.features, peer.coordinates(v.points, sparse.cell)) for v in inputs
         ]
-    times = medians(contestants)
+    times = medians(tasks)
     return Row("frames", "index tables and network", times["ours"], "spconv", times.get("peer"))
 
 
 def _geometry(name: str, clouds: Sequence[Any]) -> Iterator[Row]:
-    """Peers get their inputs in their own types beforehand, outside the timing."""
+    """Converting the inputs to another library's types is not counted in its time."""
     grids = [grid_subset(points, _CELL) for points in clouds]
-    contestants: dict[str, Calls] = {
+    tasks: dict[str, Calls] = {
         "grid": [partial(lambda p: p.take(grid_subset(p, _CELL).kept, axis=0), p) for p in clouds],
         "1-NN": [partial(nearest_in_grid, p, grid) for p, grid in zip(clouds, grids, strict=True)],
         "hierarchy": [partial(hierarchy_subset, points, _CLUSTER_SIZE) for points in clouds],
@@ -122,10 +122,10 @@ def _geometry(name: str, clouds: Sequence[Any]) -> Iterator[Row]:
     }
     if open3d := optional("open3d"):
         vectors = [open3d.utility.Vector3dVector(points.astype(np.float64)) for points in clouds]
-        contestants["Open3D"] = [
+        tasks["Open3D"] = [
             partial(open3d.geometry.PointCloud(each).voxel_down_sample, _CELL) for each in vectors
         ]
-    times = medians(contestants)
+    times = medians(tasks)
     if optional("CGAL.CGAL_Point_set_processing_3"):
         times["CGAL"] = float(np.median([_cgal_ms(points) for points in clouds]))
     for task, peer in ("grid", "Open3D"), ("1-NN", "pykdtree"), ("hierarchy", "CGAL"):

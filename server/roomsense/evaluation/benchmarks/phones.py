@@ -14,32 +14,34 @@ from roomsense.evaluation.steadiness import agreement, flicker
 from roomsense.segmenters.vision.encoder import is_cached
 
 FPS, _BUDGET_MS, _MOST_LOST = 30, 33, 0.01
-_CROWDS = 1, 2, 4, 6, 8, 10, 12, 16, 24, 32
+_CLIENT_COUNTS = 1, 2, 4, 6, 8, 10, 12, 16, 24, 32
 
 
-def phones(name: str, tape: EncodedFrames, most: int) -> Iterator[Row]:
-    """Ever more clients play the whole tape, each from its own place and in its own room."""
+def phones(name: str, frames: EncodedFrames, most: int) -> Iterator[Row]:
+    """Add clients until the server falls behind. Each sends all the frames into its own room."""
     with local_server("--model", "auto" if is_cached() else "sparse") as server:
-        for count in (count for count in _CROWDS if count <= most):
-            plays = replay(tape, server.url, {}, count, FPS, keep_labels="all")
-            report = summarise(plays)
+        for count in (count for count in _CLIENT_COUNTS if count <= most):
+            playbacks = replay(frames, server.url, {}, count, FPS, keep_labels="all")
+            report = summarise(playbacks)
             lost = 1 - report["answered"] / report["offered"]
             holds = report["round_trip_ms"]["p99"] <= _BUDGET_MS and lost < _MOST_LOST
             details = {
                 "p99 ms": round(report["round_trip_ms"]["p99"], 1),
                 "lost": f"{lost:.1%}",
                 "from memory": f"{report['memory_share']:.0%}",
-                "keyframes/s": _span(report["keyframes_per_second"], "{:.1f}"),
+                "keyframes/s": _format_range(report["keyframes_per_second"], "{:.1f}"),
                 "holds": "yes" if holds else "no",
             }
             if count == 1:
-                alone, peak_mb = plays[0], resident_bytes("VmHWM", server.pid) / 1e6
-                unfused = replay(tape, server.url, {"fuse": False}, 1, FPS, keep_labels="all")[0]
-                details["flicker"] = f"{_flicker(tape, alone):.2%}"
-                details["unfused"] = f"{_flicker(tape, unfused):.2%}"
+                single_client, peak_mb = playbacks[0], resident_bytes("VmHWM", server.pid) / 1e6
+                unfused = replay(frames, server.url, {"fuse": False}, 1, FPS, keep_labels="all")[0]
+                details["flicker"] = f"{_flicker(frames, single_client):.2%}"
+                details["unfused"] = f"{_flicker(frames, unfused):.2%}"
             else:
-                shares = [agreement(play.history, alone.labels) for play in plays]
-                details["agree"] = f"{np.mean(shares):.1%} ({_span(shares, '{:.1%}')})"
+                shares = [
+                    agreement(playback.history, single_client.labels) for playback in playbacks
+                ]
+                details["agree"] = f"{np.mean(shares):.1%} ({_format_range(shares, '{:.1%}')})"
                 peak_mb = resident_bytes("VmHWM", server.pid) / 1e6
             p50 = report["round_trip_ms"]["p50"]
             yield Row(name, f"{count} at {FPS} Hz", p50, peak_mb=peak_mb or None, details=details)
@@ -60,9 +62,11 @@ def advice(rows: Sequence[Row]) -> str:
     return f"{carried} with the default model, auto{keyframes}."
 
 
-def _flicker(tape: EncodedFrames, play: Playback) -> float:
-    return flicker((tape.frame(i), np.frombuffer(labels, np.uint8)) for i, labels in play.history)
+def _flicker(frames: EncodedFrames, playback: Playback) -> float:
+    return flicker(
+        (frames.frame(i), np.frombuffer(labels, np.uint8)) for i, labels in playback.history
+    )
 
 
-def _span(values: Sequence[float], form: str) -> str:
+def _format_range(values: Sequence[float], form: str) -> str:
     return " to ".join(dict.fromkeys(form.format(each) for each in (min(values), max(values))))

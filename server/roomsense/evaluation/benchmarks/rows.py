@@ -32,12 +32,12 @@ class Row:
         return asdict(self) | {"ratio": self.ratio}
 
 
-def medians(contestants: Mapping[str, Calls], rounds: int = 4) -> dict[str, float]:
-    """Median milliseconds a call. Contestants take turns, to share the machine's load."""
-    times: dict[str, list[float]] = {name: [] for name in contestants}
+def medians(tasks: Mapping[str, Calls], rounds: int = 4) -> dict[str, float]:
+    """Median milliseconds a call. The tasks take turns, so other load slows them all alike."""
+    times: dict[str, list[float]] = {name: [] for name in tasks}
     for _ in range(rounds):
-        for name, calls in contestants.items():
-            time.sleep(0.1)  # Lets the last contestant's spinning threads go to sleep.
+        for name, calls in tasks.items():
+            time.sleep(0.1)  # The previous task's threads keep a core busy for a moment.
             calls[0]()
             times[name] += map(milliseconds, calls)
     return {name: float(np.median(each)) for name, each in times.items()}

@@ -28,10 +28,10 @@ from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 from roomsense.synthetic.scanner import scan
 
-_ROOM_POINTS, _ROOM_PITCH = 50_000, 8  # metres
+_ROOM_POINTS, _ROOM_SPACING = 50_000, 8  # metres
 _MOST_FOR_STOCK = 1_000_000
-# The system's own figure for a child starts from its parent's memory.
-_REPORTING = """
+# The command prints its own peak memory, because getrusage would include this process's.
+_RUN_AND_PRINT_PEAK = """
 import sys
 from roomsense.cli.main import main
 main(sys.argv[1:])
@@ -49,7 +49,7 @@ def building(points: int) -> Frame:
         room = rooms[number % len(rooms)]
         assert room.points is not None and room.colors is not None
         kept = np.sort(rng.choice(len(room.points), _ROOM_POINTS, replace=False))
-        places.append(room.points[kept] + _ROOM_PITCH * np.array([*divmod(number, side), 0]))
+        places.append(room.points[kept] + _ROOM_SPACING * np.array([*divmod(number, side), 0]))
         colors.append(room.colors[kept])
     cloud = np.concatenate(places, dtype=np.float32)
     return Frame(points=cloud[:points], colors=np.concatenate(colors)[:points], up="z")
@@ -95,7 +95,7 @@ def scan_sizes(sizes: Sequence[int]) -> Iterator[Row]:
 
 
 def starts() -> Iterator[Row]:
-    """With compiled kernels in the cache, as on every start but the first."""
+    """Start-up times once the kernels are compiled and cached, as on every start but the first."""
     command = [sys.executable, "-m", "roomsense", "--help"]
     yield Row("start", "--help", min(milliseconds(partial(_run, command)) for _ in range(5)))
     frame = next(walk(generate_room(0), 1)).frame
@@ -115,7 +115,7 @@ def _peak_mb(pid: int) -> float | None:
 
 
 def _command(inputs: str, *arguments: object) -> Row:
-    command, output = [sys.executable, "-c", _REPORTING, *map(str, arguments)], []
+    command, output = [sys.executable, "-c", _RUN_AND_PRINT_PEAK, *map(str, arguments)], []
     row = measured(inputs, f"roomsense {arguments[0]}", lambda: output.append(_run(command)))
     return replace(row, peak_mb=int(output[0].split()[-1]) / 1e6 or None)
 

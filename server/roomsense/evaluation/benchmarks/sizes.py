@@ -27,7 +27,7 @@ _SIMPLIFIERS: dict[str, dict[str, Any]] = {
     "random": {"simplify": "random", "ratio": 0.1},
     "hierarchy": {"simplify": "hierarchy", "cluster_size": 10},
 }
-# Depth in, a point written and read again, and a label and a confidence out.
+# Each pixel's depth is read, its point is written and read, and two bytes of answer are written.
 _BYTES_A_PIXEL = 2 + 12 + 12 + 2
 
 
@@ -44,21 +44,21 @@ def frame_sizes(count: int) -> Iterator[Row]:
 
 def _one_size(name: str, frames: list[Frame], models: list[str], url: str) -> Iterator[Row]:
     peer, calls = stock_calls(frames)
-    contestants: dict[str, Calls] = {peer: calls}
+    tasks: dict[str, Calls] = {peer: calls}
     limits = {"memory, socket": traffic_ms(_BYTES_A_PIXEL * int(np.prod(frames[0].shape)))}
     with ExitStack() as stack:
-        contestants["memory, socket"] = round_trips(stack, url, frames, "memory")
+        tasks["memory, socket"] = round_trips(stack, url, frames, "memory")
         for model in models:
             pipeline = Pipeline(model)
-            contestants[f"{model}, socket"] = round_trips(stack, url, frames, model)
-            contestants[f"{model}, library"] = [partial(pipeline.label, each) for each in frames]
+            tasks[f"{model}, socket"] = round_trips(stack, url, frames, model)
+            tasks[f"{model}, library"] = [partial(pipeline.label, each) for each in frames]
             cell = pipeline.model.with_image[0].cell
             if least := [ms for f in frames if (ms := network_ms(model, cell, decode(f).cloud))]:
                 total = float(np.median(least)) + limits["memory, socket"]
                 limits |= {f"{model}, {way}": total for way in ("socket", "library")}
         for simplifier, options in _SIMPLIFIERS.items():
             pipeline = Pipeline("sparse", slimmer=Slimmer(**options))
-            contestants[f"sparse, {simplifier}"] = [partial(pipeline.label, f) for f in frames]
-        times = medians(contestants, rounds=2)
-    theirs = times.pop(peer)
-    return (Row(name, task, ms, peer, theirs, limits.get(task)) for task, ms in times.items())
+            tasks[f"sparse, {simplifier}"] = [partial(pipeline.label, f) for f in frames]
+        times = medians(tasks, rounds=2)
+    peer_ms = times.pop(peer)
+    return (Row(name, task, ms, peer, peer_ms, limits.get(task)) for task, ms in times.items())
