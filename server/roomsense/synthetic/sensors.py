@@ -26,7 +26,7 @@ def _smooth_noise(rng: Generator, size: tuple[int, int], blobs: int) -> Floats:
     return _resized(coarse, size, Image.Resampling.BICUBIC)
 
 
-def _fill_holes(depth: Floats) -> None:
+def _fill_holes(depth: Array) -> None:
     is_read = depth > 0
     if is_read.any() and not is_read.all():
         read, holes = (np.argwhere(mask).astype(np.float32) for mask in (is_read, ~is_read))
