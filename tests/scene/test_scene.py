@@ -10,7 +10,7 @@ from built_rooms import X, Y, Z, chair, edited, sheet, shell, snapshot_of, solid
 
 from helpers import random_cloud
 from roomsense import Client
-from roomsense.evaluation.scenes import Score, World, remember, walked
+from roomsense.evaluation.scenes import ClientCoordinates, SceneScore, fused_room, walked_room
 from roomsense.formats.dataset import Example
 from roomsense.formats.recordings import open_recording
 from roomsense.geometry.rotations import yaw_rotation
@@ -46,9 +46,9 @@ def assert_box(box, low, high):
 
 
 def assert_near_the_truth(scenes, least_boxes):
-    planes, boxes = Score(), Score()
+    planes, boxes = SceneScore(), SceneScore()
     for seed, scene in scenes.items():
-        truth, world = generate_room(seed), World.draw(seed)
+        truth, world = generate_room(seed), ClientCoordinates.draw(seed)
         planes.add_planes(true_planes(truth), scene["surfaces"], world)
         boxes.add_boxes(true_boxes(truth), scene["objects"], world, label_sets(NYU40)["indoor"])
     for kind in ("floor", "wall", "top"):
@@ -60,14 +60,14 @@ def assert_near_the_truth(scenes, least_boxes):
 
 
 def test_generated_rooms_with_true_labels():
-    scenes = {seed: describe_room(walked(seed, "true", None)[0]) for seed in range(2000, 2004)}
+    scenes = {seed: describe_room(walked_room(seed, "true", None)[0]) for seed in range(2000, 2004)}
     assert_near_the_truth(scenes, 0.85)
 
 
 def test_generated_rooms_through_the_server(server):
     scenes = {}
     for seed in range(2000, 2004):  # y up and z up in turn
-        world = World.draw(seed)
+        world = ClientCoordinates.draw(seed)
         with Client(server.url, up=world.up, budget_ms=0) as client:
             for view in walk(generate_room(seed), 60):
                 client.label(world.moved(view).frame)
@@ -83,7 +83,7 @@ def test_a_chair_that_is_taken_away_loses_its_box():
         room.size, *(a[is_kept] for a in (room.boxes, room.labels, room.colors, room.pieces))
     )
     before, after = (
-        describe_room(remember(views, "z", "true"))["objects"]
+        describe_room(fused_room(views, "z", "true"))["objects"]
         for views in (walk(room, 60), chain(walk(room, 60), walk(emptier, 60)))
     )
     distances = [[np.linalg.norm(b["center"] - gone.centre) for b in s] for s in (before, after)]
@@ -93,9 +93,9 @@ def test_a_chair_that_is_taken_away_loses_its_box():
 
 @pytest.mark.parametrize("seed", [2000, 2001])
 def test_single_frames_give_floors_and_walls(seed):
-    truth, world, planes = generate_room(seed), World.draw(seed), Score()
+    truth, world, planes = generate_room(seed), ClientCoordinates.draw(seed), SceneScore()
     for view in walk(truth, 6):
-        scene = describe_room(remember([world.moved(view)], world.up, "sparse"))
+        scene = describe_room(fused_room([world.moved(view)], world.up, "sparse"))
         planes.add_planes(true_planes(truth), scene["surfaces"], world)
     assert planes.rows["floor"]["within"] >= 4
     assert planes.rows["wall"]["within"] >= 6
@@ -251,7 +251,7 @@ def test_any_cloud_gives_a_valid_scene(seed):
 def test_an_iphones_room_has_one_floor_and_tables_at_their_height(data):
     recording = open_recording(data / "recordings/stray-room")
     views = [Example(frame, np.empty(0)) for _, frame in recording.frames(False)]
-    scene = describe_room(remember(views, "y", "sparse"))
+    scene = describe_room(fused_room(views, "y", "sparse"))
     (floor,), tops = of_kind(scene, "floor"), of_kind(scene, "top")
     # The two peaks in a histogram of the heights of the recording's readings
     assert floor["polygon"][0][1] == pytest.approx(-1.65, abs=0.03)

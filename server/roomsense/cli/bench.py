@@ -79,9 +79,9 @@ def _measure(table: str, args: Namespace) -> "Iterable[Row]":
             lap = walk(generate_room(0), 20 * phones.FPS)
             stream = ((number / phones.FPS, view.frame) for number, view in enumerate(lap))
             frames = open_recording(args.stream).frames(True) if args.stream else stream
-            tape = EncodedFrames.encode(islice(frames, round(args.seconds * phones.FPS)))
+            encoded = EncodedFrames.encode(islice(frames, round(args.seconds * phones.FPS)))
             name = args.stream.name if args.stream else "generated"
-            return phones.phones(name, tape, args.most_phones)
+            return phones.phones(name, encoded, args.most_phones)
     room_count, rng = -(-args.count // 4), np.random.default_rng(0)
     views = (view.frame for view in walk(generate_room(0), args.count))
     rooms = (scan(generate_room(seed), rng).frame for seed in range(room_count))

@@ -28,7 +28,7 @@ def label_as_scan(frame: Frame, model: Model, labels: LabelSet | None, slimmer: 
     return label_scan(scan, frame.up, "m", model, labels, slimmer)[0]  # type: ignore[arg-type]
 
 
-class Trial:
+class RunningScore:
     """The running score of one model with one Slimmer and budget."""
 
     def __init__(
@@ -90,7 +90,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """A cloud without a camera is labelled as a scan file, unless it has a budget or is fused."""
 
-    def add(score: Trial, example: Example, seconds: float | None) -> None:
+    def add(score: RunningScore, example: Example, seconds: float | None) -> None:
         if seconds is not None:
             score.add_fused(example, seconds)
         elif example.frame.camera is None and not budget_ms:
@@ -98,10 +98,14 @@ def evaluate(
         else:
             score.add(example)
 
-    score = Trial(model, scoring, slimmer, budget_ms)
+    score = RunningScore(model, scoring, slimmer, budget_ms)
     for index, example in enumerate(examples):
         if index == 0:  # A run that is not scored loads the kernels, which takes time.
-            add(Trial(model, scoring, slimmer), example, None if fuse_seconds is None else 0.1)
+            add(
+                RunningScore(model, scoring, slimmer),
+                example,
+                None if fuse_seconds is None else 0.1,
+            )
         add(score, example, fuse_seconds)
     return score.summary()
 

@@ -33,7 +33,7 @@ _INDOOR = label_sets(NYU40)["indoor"]
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class ClientCoordinates:
     """A client's coordinates. A world point is `turn @ generated point + shift`."""
 
     up: str
@@ -41,7 +41,7 @@ class World:
     shift: Array
 
     @classmethod
-    def draw(cls, seed: int) -> "World":
+    def draw(cls, seed: int) -> "ClientCoordinates":
         rng = np.random.default_rng([seed, 1])
         return cls("yz"[seed % 2], rng.uniform(-np.pi, np.pi), rng.uniform(-20, 20, 3))
 
@@ -66,7 +66,7 @@ class World:
         return self.to_generated((_CORNERS * box["size"]) @ turn.T + box["center"])
 
 
-def remember(views: Iterable[Example], up: str, model: str) -> Room:
+def fused_room(views: Iterable[Example], up: str, model: str) -> Room:
     """Fuse the views into a room, without a budget. The model "true" gives the true labels."""
     if model != "true":
         loaded = load_model(model)
@@ -85,21 +85,23 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     return memory.room
 
 
-def walked(seed: int, model: str, sensor: Sensor | None, frames: int = 60) -> tuple[Room, World]:
-    world, rng = World.draw(seed), np.random.default_rng(seed)
+def walked_room(
+    seed: int, model: str, sensor: Sensor | None, frames: int = 60
+) -> tuple[Room, ClientCoordinates]:
+    world, rng = ClientCoordinates.draw(seed), np.random.default_rng(seed)
     views = walk(generate_room(seed), frames)
     sensed = (degrade(view, rng, sensor) if sensor else view for view in views)
-    return remember(map(world.moved, sensed), world.up, model), world
+    return fused_room(map(world.moved, sensed), world.up, model), world
 
 
 @dataclass
-class Score:
+class SceneScore:
     """Counts for each kind of thing, under the names in `_COLUMNS`."""
 
     rows: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def add_planes(
-        self, planes: list[TruePlane], surfaces: list[DescribedSurface], world: World
+        self, planes: list[TruePlane], surfaces: list[DescribedSurface], world: ClientCoordinates
     ) -> None:
         unmatched = list(surfaces)
         for plane in planes:
@@ -114,7 +116,11 @@ class Score:
             self.rows[surface["kind"]]["extra"] += 1
 
     def add_boxes(
-        self, truths: list[TrueBox], objects: list[DescribedObject], world: World, labels: LabelSet
+        self,
+        truths: list[TrueBox],
+        objects: list[DescribedObject],
+        world: ClientCoordinates,
+        labels: LabelSet,
     ) -> None:
         """A true box is `found` if its IoU with an object is over a quarter.
 
@@ -155,7 +161,7 @@ def _indoor_name(name: str) -> str:
     return _INDOOR.classes[_INDOOR.group_of[NYU40.index(name)]]
 
 
-def _plane_error(plane: TruePlane, surface: DescribedSurface, world: World) -> float:
+def _plane_error(plane: TruePlane, surface: DescribedSurface, world: ClientCoordinates) -> float:
     """The farthest that a corner lies from the plane. A top must also cover the true middle."""
     corners = world.to_generated(surface["polygon"])
     if surface["kind"] != plane.kind or surface["normal"] @ world.turn @ plane.normal < 0.9:
@@ -182,9 +188,9 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=3000)
     parser.add_argument("--rooms", type=int, default=30)
     options = parser.parse_args()
-    planes, boxes = Score(), Score()
+    planes, boxes = SceneScore(), SceneScore()
     for seed in range(options.first_seed, options.first_seed + options.rooms):
-        room, world = walked(seed, options.model, SENSORS[options.sensor])
+        room, world = walked_room(seed, options.model, SENSORS[options.sensor])
         scene, truth = describe_room(room), generate_room(seed)
         planes.add_planes(true_planes(truth), scene["surfaces"], world)
         boxes.add_boxes(true_boxes(truth), scene["objects"], world, room.label_set)

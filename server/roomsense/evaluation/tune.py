@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from roomsense.evaluation.accuracy import Scoring
-from roomsense.evaluation.evaluate import Trial
+from roomsense.evaluation.evaluate import RunningScore
 from roomsense.evaluation.peak_memory import peak_bytes
 from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.dataset import Dataset
@@ -38,20 +38,20 @@ def sweep(
     data: Dataset, model: Model, scoring: Scoring, slimmers: Sequence[Slimmer]
 ) -> list[Outcome]:
     """Measure each setting, in turns on each example. The first outcome is without thinning."""
-    trials = [Trial(model, scoring, slimmer) for slimmer in (Slimmer("none"), *slimmers)]
+    scores = [RunningScore(model, scoring, slimmer) for slimmer in (Slimmer("none"), *slimmers)]
     probes, megabytes = list(data.spread(_MEMORY_EXAMPLES)), []
-    for trial in tqdm(trials, "memory", leave=False, disable=None):
-        trial.pipeline.label(probes[0].frame)
-        peaks = [peak_bytes(partial(trial.pipeline.label, probe.frame)) for probe in probes]
+    for score in tqdm(scores, "memory", leave=False, disable=None):
+        score.pipeline.label(probes[0].frame)
+        peaks = [peak_bytes(partial(score.pipeline.label, probe.frame)) for probe in probes]
         megabytes.append(float(np.mean(peaks)) / 1e6)
     for example in tqdm(data, "time and accuracy", leave=False, disable=None):
-        for trial in trials:
-            trial.add(example)
-    measurements = [_measure(trial, peak) for trial, peak in zip(trials, megabytes, strict=True)]
+        for score in scores:
+            score.add(example)
+    measurements = [_measure(score, peak) for score, peak in zip(scores, megabytes, strict=True)]
     return [Outcome(measured, measurements[0]) for measured in measurements]
 
 
-def _measure(trial: Trial, megabytes: float) -> Measurement:
-    summary = trial.summary()
-    ms = float(np.mean([timing["total"] for timing in trial.timings]))
-    return Measurement(trial.slimmer, summary["kept_share"], ms, megabytes, summary["miou"])
+def _measure(score: RunningScore, megabytes: float) -> Measurement:
+    summary = score.summary()
+    ms = float(np.mean([timing["total"] for timing in score.timings]))
+    return Measurement(score.slimmer, summary["kept_share"], ms, megabytes, summary["miou"])
