@@ -11,9 +11,9 @@ from helpers import is_class, run_cli
 from roomsense.evaluation.accuracy import FINE_CLASSES, Tally, choose_scoring
 from roomsense.evaluation.evaluate import evaluate, format_evaluation
 from roomsense.evaluation.floor import floor_shares, mirrored
+from roomsense.evaluation.labelled_surface import LabelledSurface
 from roomsense.evaluation.named_boxes import score_frame
 from roomsense.evaluation.point_order import unchanged_shares
-from roomsense.evaluation.scan_views import ScanSurface
 from roomsense.evaluation.shares import Shares
 from roomsense.formats.dataset import Example
 from roomsense.formats.datasets.arkitscenes import AnnotatedBox
@@ -69,7 +69,7 @@ def percents(summary):
 def test_a_view_of_a_scan_shows_the_nearest_surface(floor_and_table, up):
     frame = floor_and_table.frame
     far_away = replace(frame, points=(frame.points + 5e5) @ TO_Z_UP[up], up=up)
-    surface = ScanSurface(Example(far_away, floor_and_table.labels))
+    surface = LabelledSurface(Example(far_away, floor_and_table.labels))
     eye = surface.points[surface.labels == 1].mean(axis=0) + np.array([0, 0, 1.25])
     view = surface.view(phone_camera(eye, 0, -np.pi / 2))
     # Looking straight down, the table is 164 pixels wide, and the floor ends at column 187.

@@ -52,11 +52,12 @@ def _label_file(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
     with loading_quickly():
         from roomsense.formats.labelled_cloud import LabelledCloud
         from roomsense.formats.scans import read_scan
-        from roomsense.pipeline.scans import label_scan
-        from roomsense.segmenters.models import for_bare_clouds, load_model
+        from roomsense.pipeline.scans import for_scans, label_scan
+        from roomsense.segmenters.models import load_model
         from roomsense.support.progress import showing_progress
 
-        model, scan = load_model(for_bare_clouds(args.model), args.provider), read_scan(args.scan)
+        scan = read_scan(args.scan)
+        model = load_model(for_scans(args.model, scan.colors is not None), args.provider)
         with showing_progress("labelling"):
             result, up = label_scan(scan, args.up, args.unit, model, args.labels, slimmer)
     colors = None if args.class_colors else scan.colors

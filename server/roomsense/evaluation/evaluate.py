@@ -25,7 +25,7 @@ def label_as_scan(frame: Frame, model: Model, labels: LabelSet | None, slimmer: 
     """Label a cloud that has no camera as `roomsense segment` labels a scan file."""
     assert frame.points is not None
     scan = Scan(frame.points, frame.colors)
-    return label_scan(scan, frame.up, "m", model, labels, slimmer)[0]  # type: ignore[arg-type]
+    return label_scan(scan, frame.up, "m", model, labels, slimmer)[0]
 
 
 class RunningScore:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from roomsense.evaluation.evaluate import label_as_scan
-from roomsense.evaluation.scan_views import ScanSurface
+from roomsense.evaluation.labelled_surface import LabelledSurface
 from roomsense.evaluation.shares import Shares, is_named
 from roomsense.formats.dataset import Example
 from roomsense.frames.frame import Camera, Frame
@@ -42,7 +42,7 @@ def floor_shares(
     for scan in scans:
         if scan.frame.points is None:
             raise InputError("--measure floor needs a dataset of whole scans, such as S3DIS")
-        surface = ScanSurface(scan)
+        surface = LabelledSurface(scan)
         if (spot := _most_open_spot(surface, floor, _FLOOR_AIM)) is None:
             continue
         count += 1
@@ -84,7 +84,7 @@ def mirrored(scan: Example, floor: int) -> Frame:
     return replace(frame, points=points, colors=colors)
 
 
-def _most_open_spot(surface: ScanSurface, label: int, radius: float) -> Array | None:
+def _most_open_spot(surface: LabelledSurface, label: int, radius: float) -> Array | None:
     """The point of this class that has the most bare, level surface within about `radius`."""
     is_own = surface.labels == label
     level = surface.points[is_own & (np.abs(surface.normals[:, 2]) > 0.95)]

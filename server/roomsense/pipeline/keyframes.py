@@ -12,12 +12,21 @@ from roomsense.support.pools import POOLS, Work
 log = logging.getLogger("roomsense")
 
 
+def label_keyframe(placed: PlacedFrame, segmenter: Segmenter, slimmer: Slimmer) -> None:
+    """Add a model's labels of this frame to the voxels that its room already has."""
+    cloud = placed.readings.cloud
+    subset = slimmer.with_default_cell(segmenter.cell).subset(cloud.points)
+    probabilities = segmenter.segment(cloud.take(subset.kept).colored(), subset.cell)
+    sources = subset.sources(cloud.points, None, 1)
+    placed.fuse(probabilities, sources, segmenter.strength, is_current=False)
+
+
 class KeyframeQueue:
     """For one stream and one model. It holds one frame at most, so streams take turns."""
 
     def __init__(self, segmenter: Segmenter, slimmer: Slimmer, pool: Work) -> None:
         self.segmenter, self._pool = segmenter, pool
-        self._slimmer = slimmer.with_default_cell(segmenter.cell)
+        self._slimmer = slimmer
         self.finished = self.frames_since = 0
         self.last_camera: Camera | None = None
         self._waiting: PlacedFrame | None = None
@@ -48,7 +57,7 @@ class KeyframeQueue:
         self._is_busy = True
         self.note(placed.camera)
         try:
-            self._label(placed)
+            label_keyframe(placed, self.segmenter, self._slimmer)
             self.finished += 1
         except Exception as error:
             if not self._has_failed:  # The next frame is likely to fail in the same way.
@@ -57,10 +66,3 @@ class KeyframeQueue:
             self._has_failed = True
         finally:
             self._waiting, self._is_busy = None, False
-
-    def _label(self, placed: PlacedFrame) -> None:
-        cloud = placed.readings.cloud
-        subset = self._slimmer.subset(cloud.points)
-        probabilities = self.segmenter.segment(cloud.take(subset.kept).colored(), subset.cell)
-        sources = subset.sources(cloud.points, None, 1)
-        placed.fuse(probabilities, sources, self.segmenter.strength, is_current=False)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from os import PathLike
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +11,20 @@ from roomsense.formats.orientation import check_metres, find_up
 from roomsense.formats.scan import Scan
 from roomsense.frames.frame import Frame
 from roomsense.frames.result import Result
+from roomsense.labels import LabelSet
 from roomsense.pipeline.pipeline import Pipeline
+from roomsense.pipeline.scan_views import can_use_views, label_through_views
 from roomsense.pipeline.slimmer import Slimmer
-from roomsense.segmenters.models import Model, for_bare_clouds
+from roomsense.segmenters.models import Model, for_bare_clouds, load_model
+
+Named = TypeVar("Named")
 
 UNITS = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+
+
+def for_scans(model: Named, has_colors: bool) -> Named | str:
+    """The model to load. Where only `sparse` would run, the image encoder need not be fetched."""
+    return model if has_colors and model != "auto" else for_bare_clouds(model)
 
 
 def label(
@@ -29,12 +39,20 @@ def label(
     """Label N x 3 points in metres, with optional 8-bit colours.
 
     `up` is "y", "z", or "auto" to tell it from the geometry, which raises InputError if it cannot.
+    A vision model also looks at views of a coloured cloud, which takes seconds for each room.
     """
-    return Pipeline(for_bare_clouds(model), labels, slimmer).label(_upright(points, colors, up))
+    frame, chosen = _upright(points, colors, up), for_scans(model, colors is not None)
+    loaded = chosen if isinstance(chosen, Model) else load_model(chosen)
+    return _label_whole(frame, loaded, labels, slimmer)
 
 
 def label_scan(
-    scan: Scan, up: str, unit: str, model: Model, labels: str | None, slimmer: Slimmer | None
+    scan: Scan,
+    up: str,
+    unit: str,
+    model: Model,
+    labels: LabelSet | str | None,
+    slimmer: Slimmer | None,
 ) -> tuple[Result, str]:
     """Labels for the scan's own points, and the axis that was up."""
     points, colors, count = scan.points, scan.colors, len(scan.points)
@@ -44,9 +62,18 @@ def label_scan(
             colors = np.concatenate([colors, scan.surface.colors])
     points = points if unit == "m" else points * np.float64(UNITS[unit])
     frame = _upright(points, colors, up)
-    result = Pipeline(model, labels, slimmer).label(frame)
+    result = _label_whole(frame, model, labels, slimmer)
     own = replace(result, labels=result.labels[:count], confidence=result.confidence[:count])
     return own, frame.up
+
+
+def _label_whole(
+    frame: Frame, model: Model, labels: LabelSet | str | None, slimmer: Slimmer | None
+) -> Result:
+    pipeline = Pipeline(model, labels, slimmer)
+    if can_use_views(model, frame):
+        return label_through_views(frame, model, pipeline.label_set, slimmer or Slimmer())
+    return pipeline.label(frame)
 
 
 def _upright(points: ArrayLike, colors: ArrayLike | None, up: str) -> Frame:

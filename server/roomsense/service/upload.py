@@ -14,9 +14,8 @@ from starlette.requests import ClientDisconnect
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans import read_scan, sniff_suffix
-from roomsense.pipeline.scans import label_scan
+from roomsense.pipeline.scans import for_scans, label_scan
 from roomsense.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
-from roomsense.segmenters.models import for_bare_clouds
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.service.engine import MOST_UPLOADS, Engine
 from roomsense.service.memory_limit import MemoryLimit
@@ -98,8 +97,8 @@ async def _receive(request: Request, path: Path) -> None:
 
 def _segment(path: Path, query: _Query, engine: Engine) -> BinaryIO:
     """The labelled PLY, in a file without a name, which leaves nothing if the client goes."""
-    model = engine.models.model(str(for_bare_clouds(query.model or engine.models.default.name)))
-    scan = _read_within_limit(path, engine.memory)
+    scan, name = _read_within_limit(path, engine.memory), query.model or engine.models.default.name
+    model = engine.models.model(for_scans(name, scan.colors is not None))
     points = len(scan.points) + (0 if scan.surface is None else len(scan.surface.points))
     # The sparse network works through a scan in tiles, and the others take it whole.
     is_tiled = isinstance(model.without_image, SparseSegmenter)

@@ -15,6 +15,16 @@ def report_progress(more: int, total: int) -> None:
 
 
 @contextmanager
+def without_progress() -> Iterator[None]:
+    """For a small part of a job, whose own reports would disturb those of the whole."""
+    token = _bar.set(None)
+    try:
+        yield
+    finally:
+        _bar.reset(token)
+
+
+@contextmanager
 def showing_progress(title: str) -> Iterator[None]:
     from tqdm import tqdm
 

@@ -1,57 +1,43 @@
-"""What a camera would see inside a labelled scan, so that real rooms can be seen from any place."""
+"""A cloud as overlapping flat discs, one for each point, so that it can be drawn without gaps."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from roomsense.formats.dataset import Example
-from roomsense.frames.frame import Camera, Frame
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.propagate import nearest_in_tree
-from roomsense.geometry.rotations import TO_Z_UP
-from roomsense.geometry.simplify import grid_subset
-from roomsense.labels import NO_LABEL
 from roomsense.support.arrays import Array, Floats, Indices
 
-_CELL = 0.015  # metres; denser scans are thinned to this
+DISC_CELL = 0.015  # A denser cloud should be thinned to this many metres first.
 _NEIGHBOURS = 10  # A point's disc lies in the plane of these, and reaches the farthest of them.
-_MOST_RADIUS = 0.08  # metres; a stray point must not hide the room
+_MOST_RADIUS = 0.08  # Without this bound, a stray point's disc would hide the room.
 _SAME_SURFACE = 0.05  # Discs this near behind the nearest one are blended with it.
 _NEAREST = 0.1  # metres from the camera
 
 
-class ScanSurface:
-    """A scan as overlapping flat discs, one for each point. Its coordinates have z up."""
+class Discs(NamedTuple):
+    centres: Floats
+    normals: Floats
+    radii: Floats
 
-    def __init__(self, scan: Example) -> None:
-        assert scan.frame.points is not None
-        points = scan.frame.points @ TO_Z_UP[scan.frame.up].T
-        finite = np.flatnonzero(np.isfinite(points).all(axis=1))
-        # Float32 holds millimetres only near the origin.
-        points = (points[finite] - np.median(points[finite], axis=0)).astype(np.float32)
-        kept = grid_subset(points, _CELL).kept
-        self.points, self.labels = points[kept], scan.labels[finite[kept]]
-        self._colors = None if scan.frame.colors is None else scan.frame.colors[finite[kept]]
-        nearest = nearest_in_tree(self.points, self.points, min(_NEIGHBOURS, len(kept)))
-        around = self.points[nearest]
+    @classmethod
+    def around(cls, points: Floats) -> "Discs":
+        around = points[nearest_in_tree(points, points, min(_NEIGHBOURS, len(points)))]
         spread = around - around.mean(axis=1, keepdims=True)
-        self.normals = np.linalg.eigh(spread.transpose(0, 2, 1) @ spread)[1][:, :, 0]
-        self._radii = np.linalg.norm(around[:, -1] - self.points, axis=1).clip(max=_MOST_RADIUS)
+        normals = np.linalg.eigh(spread.transpose(0, 2, 1) @ spread)[1][:, :, 0]
+        radii = np.linalg.norm(around[:, -1] - points, axis=1).clip(max=_MOST_RADIUS)
+        return cls(points, normals, radii)
 
-    def view(self, camera: Camera) -> Example:
-        """Depth and labels, and an image if the scan has colours. Its gaps have no depth."""
-        turn, eye = camera.pose[:3, :3], camera.pose[:3, 3]
-        colors = np.zeros(self.points.shape) if self._colors is None else self._colors
-        depth, image, source = _draw_discs(
-            ((self.points - eye) @ turn).astype(np.float32),
-            (self.normals @ turn).astype(np.float32),
-            self._radii,
-            colors.astype(np.float32),
-            np.array([camera.fx, camera.fy, camera.cx, camera.cy]),
-            camera.height,
-            camera.width,
-        )
-        pixels = None if self._colors is None else image.round().astype(np.uint8)
-        labels = np.where(source >= 0, self.labels[source], NO_LABEL).astype(np.uint8)
-        return Example(Frame(depth=depth, camera=camera, image=pixels, up="z"), labels)
+    def draw(
+        self, colors: Floats, pose: Array, lens: Array, height: int, width: int
+    ) -> tuple[Floats, Floats, Indices]:
+        """Each pixel's depth, colour and main disc, which is -1 in a gap.
+
+        `lens` holds fx, fy, cx and cy.
+        """
+        turn, eye = pose[:3, :3].astype(np.float32), pose[:3, 3].astype(np.float32)
+        centres, normals = (self.centres - eye) @ turn, self.normals @ turn
+        return _draw_discs(centres, normals, self.radii, colors, lens, height, width)
 
 
 @kernel
@@ -59,7 +45,7 @@ def _draw_discs(
     centres: Floats, normals: Floats, radii: Floats, colors: Floats, lens: Array, height: int,
     width: int,
 ) -> tuple[Floats, Floats, Indices]:  # fmt: skip
-    """Each pixel's depth, colour and main disc. The discs are in the camera's axes.
+    """The discs are in the camera's axes.
 
     The first pass finds the nearest surface, and the second averages the discs that make it up.
     """
