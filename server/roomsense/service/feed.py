@@ -19,7 +19,7 @@ from roomsense.support.pools import POOLS, Work
 
 FEED_PATH = "/v1/viewer"
 _UPDATE_SECONDS = 0.1
-_SCENE_SECONDS = 1.5
+_SCENE_SECONDS, _RETRY_SECONDS = 1.5, 30
 _SCENE_SHARE = 0.1  # of one core, for all viewers together
 _SCENE_SECONDS_A_VOXEL = 2e-6  # about how long finding a scene takes
 
@@ -122,18 +122,20 @@ class _Viewer:
             await asyncio.sleep(_SCENE_SECONDS_A_VOXEL * len(room))
         while not room.has_current_scene:
             work = Work.EXPORTS if self._engine.rooms.is_closed(room) else Work.VIEWER_SCENES
-            seconds = await asyncio.wrap_future(POOLS.submit(work, self._timed_scene, room))
+            pause = await asyncio.wrap_future(POOLS.submit(work, self._find_scene, room))
             self._has_news.set()
-            viewers = len(self._engine.sessions.watchers)
-            await asyncio.sleep(max(_SCENE_SECONDS, viewers * seconds / _SCENE_SHARE))
+            await asyncio.sleep(pause)
         self._has_news.set()  # Another viewer or a client may have found the last one.
 
-    def _timed_scene(self, room: Room) -> float:
+    def _find_scene(self, room: Room) -> float:
+        """Returns how many seconds to pause before the next one."""
         started = time.thread_time()
         try:
             self._engine.scenes.describe(room)
-        except InputError:
-            pass  # Memory is short. The viewer has the voxels, and the objects are tried again.
-        except Exception:
-            log.exception("a viewer's scene failed")
-        return time.thread_time() - started
+        except Exception as error:
+            log.warning(
+                "a viewer's scene failed: %s", error, exc_info=not isinstance(error, InputError)
+            )
+            return _RETRY_SECONDS
+        viewers = len(self._engine.sessions.watchers)
+        return max(_SCENE_SECONDS, viewers * (time.thread_time() - started) / _SCENE_SHARE)

@@ -16,7 +16,7 @@ MB = 1_000_000
 _DEFAULT_BYTES, _OF_MACHINE, _OF_QUOTA = 4000 * MB, 0.5, 0.8
 _USABLE = 0.85  # The rest is for frames in hand and for saves, which are never refused.
 _GROWTH_SECONDS = 0.25  # How often frames measure the process; rooms grow little in this time.
-_WORTH_RETURNING = 20 * MB
+_WORTH_RETURNING = 100 * MB  # Giving memory back to the system holds up frames for a moment.
 
 log = logging.getLogger("roomsense")
 
