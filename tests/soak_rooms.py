@@ -85,7 +85,8 @@ def timed_stop(server, store, names):
 def exports(folder, changed=3):
     store, names = RoomStore(folder), [f"changed {number}" for number in range(changed)]
     save_building(store, ["large", "untouched", *names])
-    with running(folder, "--data-dir", folder) as server, ExitStack() as stack:
+    options = "--data-dir", folder, "--memory-mb", 6000
+    with running(folder, *options) as server, ExitStack() as stack:
         memory = stack.enter_context(watching_memory(server))
         kinds = product(("json", "ply"), ("indoor", "arkit", "nyu13", "nyu40"))
         for form, labels in (list(kinds) * 4)[:30]:
@@ -136,7 +137,7 @@ def memory(folder):
 
 TRIALS = {
     "exports": exports,
-    "stop": lambda folder: exports(folder, changed=24),
+    "stop": lambda folder: exports(folder, changed=30),
     "reloads": reloads,
     "memory": memory,
 }

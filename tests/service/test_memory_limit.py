@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -22,10 +23,18 @@ def test_it_unloads_only_as_much_as_it_must_and_then_refuses():
     limit.unloaders.append(lambda: bool(held and held.pop()))
     with limit.reserved(300, "one thing"):
         assert held == [300]
-        with pytest.raises(InputError, match="too little for another thing"):
-            limit.require(400, "another thing")
-        assert held == []
-    assert limit.require(400, "another thing") == 650
+    with pytest.raises(InputError, match="too little for a large thing"):
+        limit.require(700, "a large thing")
+    assert held == []
+
+
+def test_work_waits_for_memory_that_other_work_will_give_back():
+    limit = MemoryLimit(1000, measure=lambda: 200)
+    with ThreadPoolExecutor(1) as pool:
+        with limit.reserved(500, "an export"):
+            joining = pool.submit(limit.require, 400, "a room")
+            assert not wait([joining], 0.1).done
+        assert joining.result() == 650
 
 
 def test_a_server_at_its_limit_refuses_new_work_and_loses_no_room(tmp_path):

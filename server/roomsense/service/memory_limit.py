@@ -15,6 +15,7 @@ from roomsense.support.startup import return_freed_memory
 MB = 1_000_000
 _DEFAULT_BYTES, _OF_MACHINE, _OF_QUOTA = 4000 * MB, 0.5, 0.8
 _USABLE = 0.85  # The rest is for frames in hand and for saves, which are never refused.
+_WAIT_SECONDS = 10
 _GROWTH_SECONDS = 0.25  # How often frames measure the process; rooms grow little in this time.
 _WORTH_RETURNING = 100 * MB  # Giving memory back to the system holds up frames for a moment.
 
@@ -38,14 +39,16 @@ class MemoryLimit:
         self.most_bytes, self._measure = most_bytes, measure
         # Each lets go of one thing that is not in use, and returns whether it had any.
         self.unloaders: list[Callable[[], bool]] = []
-        self._lock, self._reserved = threading.RLock(), 0
+        self._lock, self._reserved = threading.Condition(), 0
         self._may_grow, self._checked_at = True, -_GROWTH_SECONDS
 
     def require(self, size: int, purpose: str) -> int:
-        """Raises unless this many bytes are spare. Returns how many are."""
-        if (spare := self._make_space(size)) < size:
-            raise self._refusal(purpose)
-        return spare
+        """Raises unless this many bytes are spare once passing work has ended. Returns how many."""
+        with self._lock:
+            self._lock.wait_for(lambda: not self._reserved or self._spare() >= size, _WAIT_SECONDS)
+            if (spare := self._make_space(size)) < size:
+                raise self._refusal(purpose)
+            return spare
 
     @contextmanager
     def reserved(self, size: int, purpose: str) -> Iterator[None]:
@@ -61,6 +64,7 @@ class MemoryLimit:
                 return_freed_memory()
             with self._lock:
                 self._reserved -= size
+                self._lock.notify_all()
 
     def rooms_may_grow(self) -> bool:
         """Cheap enough for every frame."""
