@@ -12,13 +12,14 @@ from roomsense.frames.decode import decode
 from roomsense.frames.view import View
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.geometry.simplify import grid_subset
-from roomsense.labels import NO_LABEL, NYU40
+from roomsense.labels import NO_LABEL, NYU40, NYU50
 from roomsense.segmenters.sparse_inputs import VoxelizedCloud, voxelize
 from roomsense.support.arrays import Array, Bytes, Indices
-from roomsense.synthetic.sensors import Sensor, degrade
+from roomsense.synthetic.sensors import Sensor, degrade, narrowed
 from roomsense.training.generated import generated_example
 
 GENERATED = 0.22  # views for each real example
+_DEGRADED_SHARE, _NARROW_SHARE = 0.4, 0.2
 _MAX_VOXELS = 16_000
 _SCORED_POINTS = 1600
 _CELL_RANGES, _CELL_ODDS = ((0.04, 0.06), (0.06, 0.1), (0.1, 0.16)), (0.66, 0.24, 0.1)
@@ -42,16 +43,16 @@ def augmented_samples(
         for index in rng.permutation(len(data)):
             if sample := make_sample(data.readers[index](), rng, colorless):
                 yield replace(sample, source=int(index))
-            # Generated rooms are labelled in NYU40, and their flat colours teach little.
-            generate = data.classes == NYU40 and rng.random() < generated
+            # Generated rooms have NYUv2's classes, and their flat colours teach little.
+            generate = data.classes in (NYU40, NYU50) and rng.random() < generated
             if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.75)):
                 yield sample
 
 
 def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | None:
     """None if the alterations left nothing labelled. `colorless` is the chance to lose colour."""
-    if example.frame.depth is not None and rng.random() < 0.35:
-        example = degrade(example, rng, Sensor.draw(rng))
+    if example.frame.depth is not None:
+        example = _as_a_phone_sees(example, rng)
     readings = decode(example.frame)
     cloud, labels = readings.cloud.colored(), example.labels.ravel()[readings.indices]
     if not len(cloud):
@@ -75,6 +76,21 @@ def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | 
     colors = None if rng.random() < colorless else _recolor(kept, rng)
     voxels = voxelize(Cloud(kept.points, colors, kept.has_camera), cell, rng.random() > 0.1)
     return Sample(voxels, cell, grid.cell_of[scored], labels[scored], kept.view)
+
+
+def _as_a_phone_sees(example: Example, rng: Generator) -> Example:
+    """Sometimes with a phone's depth errors, and sometimes as narrow as an upright phone's view."""
+    if rng.random() < _DEGRADED_SHARE:
+        example = degrade(example, rng, Sensor.draw(rng))
+    if rng.random() >= _NARROW_SHARE:
+        return example
+    # The image stays whole, because the vision models encode each example's image only once.
+    frame = example.frame
+    narrow = narrowed(replace(example, frame=replace(frame, image=None)), rng.uniform(30, 46))
+    whole = replace(
+        narrow.frame, image=frame.image, image_camera=frame.image_camera or frame.camera
+    )
+    return replace(narrow, frame=whole)
 
 
 def _crop(cloud: Cloud, rng: Generator) -> Array:

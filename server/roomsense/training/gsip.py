@@ -14,7 +14,7 @@ from tqdm import tqdm
 from roomsense.formats.dataset import Dataset
 from roomsense.frames.decode import decode
 from roomsense.geometry.simplify import grid_subset
-from roomsense.labels import NO_LABEL, NYU40, find_label_set
+from roomsense.labels import NO_LABEL, NYU40, NYU50, find_label_set
 from roomsense.segmenters.gsip.attributes import Attributes, paper_attributes, phone_attributes
 from roomsense.segmenters.gsip.forest import DEPTH
 from roomsense.segmenters.gsip.hops import hop_features
@@ -55,8 +55,8 @@ class _Unit:
 def train_gsip(
     data: Dataset, folder: Path, labels_name: str | None, settings: GsipSettings
 ) -> None:
-    """`labels_name` merges NYU40 data's classes; the default for that data is `nyu13`."""
-    default = "nyu13" if data.classes == NYU40 else None
+    """`labels_name` merges NYUv2's classes; the default for that data is `nyu13`."""
+    default = "nyu13" if data.classes in (NYU40, NYU50) else None
     label_set = find_label_set(data.classes, labels_name or default, "the data")
     rng = np.random.default_rng(settings.seed)
     if settings.attributes == "paper":
