@@ -11,7 +11,7 @@ from roomsense import Pipeline, load_model
 from roomsense.formats.dataset import Dataset
 from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import decode
-from roomsense.labels import NYU40
+from roomsense.labels import NYU40, NYU50
 from roomsense.segmenters.models import model_folder
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
 from roomsense.segmenters.vision.encoder import REPOSITORY, load_encoder
@@ -20,12 +20,13 @@ from roomsense.segmenters.vision.patches import IMAGE_FEATURES, SMALL, delegates
 torch = pytest.importorskip("torch", reason="PyTorch is the `train` extra")
 
 from roomsense.training.augment import make_sample  # noqa: E402
-from roomsense.training.batches import collate  # noqa: E402
+from roomsense.training.batches import Loss, collate  # noqa: E402
 from roomsense.training.export import load_weights  # noqa: E402
 from roomsense.training.loop import Run  # noqa: E402
 from roomsense.training.network import ResidualBlock, SparseUNet  # noqa: E402
 from roomsense.training.vision import train_vision  # noqa: E402
 from roomsense.training.vision_network import VisionUNet  # noqa: E402
+from roomsense.training.warm_start import start_from  # noqa: E402
 
 
 def shipped(kind, name):
@@ -120,6 +121,35 @@ def test_the_int8_encoder_matches_transformers(data, encoder):
         ).last_hidden_state
     ours = torch.from_numpy(load_encoder().encode(pixels)[..., -384:]).flatten(0, 1)
     assert torch.cosine_similarity(ours, theirs[0, 1:]).mean() > 0.97
+
+
+def started_from_sparse(classes, folder):
+    network = SparseUNet(len(classes)).eval()
+    start_from(network, Run(Dataset(classes, []), folder, epochs=1, init="sparse", seed=0))
+    return network
+
+
+def test_new_classes_start_from_their_parents_and_change_no_label(views, tmp_path):
+    inputs = network_inputs(voxelize(decode(views[0].frame).cloud, 0.05))
+    before = in_pytorch(shipped(SparseUNet, "sparse"), inputs)
+    after = in_pytorch(started_from_sparse(NYU50, tmp_path), inputs)
+    np.testing.assert_allclose(after[:, :40], before, atol=1e-4)
+    assert np.array_equal(after.argmax(1), before.argmax(1))
+    assert np.ptp(after[:, NYU50.index("bin")] - before[:, NYU40.index("otherfurniture")]) < 1e-3
+
+
+def test_a_users_classes_keep_the_rows_of_the_names_that_they_share(tmp_path):
+    ours = started_from_sparse(("pipe", "floor", "wall"), tmp_path).classify.weight
+    assert torch.equal(ours[1:], shipped(SparseUNet, "sparse").classify.weight[[1, 0]])
+
+
+def test_the_loss_tells_a_fine_class_from_its_parent(views):
+    loss = Loss(Dataset(NYU50, [lambda: views[0]]))
+    stove, parent, wall = (
+        loss(10 * torch.eye(50)[[NYU50.index(guess)]], torch.tensor([NYU50.index("stove")]))
+        for guess in ("stove", "otherstructure", "wall")
+    )
+    assert stove < 0.01 < 1 < parent < wall
 
 
 def test_sparse_learns_a_users_classes_from_the_shipped_weights(tmp_path, capsys):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from roomsense.formats.dataset import Dataset
-from roomsense.labels import label_sets
+from roomsense.labels import NYU13, label_sets
 from roomsense.segmenters.sparse_inputs import LEVELS, index_tables
 from roomsense.training.augment import Sample
 from roomsense.training.balance import class_counts
@@ -48,12 +48,12 @@ def collate(samples: Sequence[Sample]) -> Batch:
 
 
 class Loss:
-    """Cross-entropy that favours rare classes; for NYU40, on the 13 merged classes as well."""
+    """Cross-entropy that favours rare classes; for NYUv2's, on the 13 merged classes as well."""
 
     def __init__(self, data: Dataset) -> None:
         counts = torch.tensor(class_counts(data), dtype=torch.float32)
-        sets = label_sets(data.classes)
-        groupings = [sets[n] for n in ("nyu40", "nyu13")] if len(sets) > 1 else list(sets.values())
+        sets = label_sets(data.classes).values()
+        groupings = [each for each in sets if each.classes in (data.classes, NYU13)]
         self.terms = []
         for grouping in groupings:
             group_of = torch.tensor(grouping.group_of)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from roomsense.frames.cloud import Cloud
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, TOKEN_WIDTH, delegates
+from roomsense.support.atomic import replacing
 from roomsense.training.network import SparseUNet
 from roomsense.training.vision_network import ImageHead, VisionUNet
 
@@ -69,7 +70,8 @@ def _export(
     # The exporter's notes hold stack traces, with the paths of whoever trained.
     for item in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.input):
         del item.metadata_props[:]
-    onnx.save(model, path)
+    with replacing(path) as file:
+        file.write(model.SerializeToString())
 
 
 def _drop_index_casts(graph: onnx.GraphProto) -> None:
@@ -83,15 +85,17 @@ def _drop_index_casts(graph: onnx.GraphProto) -> None:
         graph.node.remove(casts[name])
 
 
-def load_weights(network: nn.Module, path: Path, keep_classifier: bool = True) -> None:
-    """Set the network to an exported one's weights."""
-    stored = {
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """An exported network's weights, by their PyTorch names."""
+    return {
         tensor.name.removeprefix(_PREFIX): torch.tensor(onnx.numpy_helper.to_array(tensor))
         for tensor in onnx.load(path).graph.initializer
     }
-    state = network.state_dict()
-    for name in state:
-        is_new = name.startswith("classify.") and not keep_classifier
-        if not is_new and not name.endswith("num_batches_tracked"):
-            state[name] = stored[name]
-    network.load_state_dict(state)
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    """Set the network to an exported one's weights."""
+    stored = read_weights(path)
+    for name, weight in network.state_dict().items():
+        if not name.endswith("num_batches_tracked"):
+            weight.copy_(stored[name])

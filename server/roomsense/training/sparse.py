@@ -2,14 +2,13 @@
 
 from torch import Tensor
 
-from roomsense.segmenters.manifest import SparseManifest, read_manifest, write_manifest
-from roomsense.segmenters.models import model_folder
-from roomsense.support.errors import InputError
+from roomsense.segmenters.manifest import SparseManifest, write_manifest
 from roomsense.training.augment import Sample
 from roomsense.training.batches import Loss, collate
-from roomsense.training.export import export_network, load_weights
+from roomsense.training.export import export_network
 from roomsense.training.loop import Run, fit
 from roomsense.training.network import SparseUNet
+from roomsense.training.warm_start import start_from
 
 
 def train_sparse(run: Run) -> None:
@@ -26,14 +25,3 @@ def train_sparse(run: Run) -> None:
     export_network(network, run.folder / manifest.file)
     write_manifest(run.folder, manifest)
     run.checkpoint(recipe).unlink(missing_ok=True)
-
-
-def start_from(network: SparseUNet, run: Run) -> None:
-    """Take the weights of `run.init`, but for its classifier if its classes are others."""
-    if run.init is None:
-        return
-    folder = model_folder(run.init)
-    manifest = read_manifest(folder)
-    if not isinstance(manifest, SparseManifest):
-        raise InputError(f"--init needs a sparse model; {run.init} is of kind {manifest.kind!r}")
-    load_weights(network, folder / manifest.file, manifest.classes == run.data.classes)

@@ -17,8 +17,8 @@ from roomsense.training.calibrate import best_temperature
 from roomsense.training.crops import VARIANTS, EncodedCrops
 from roomsense.training.export import export_image_head, export_network
 from roomsense.training.loop import Run, fit
-from roomsense.training.sparse import start_from
 from roomsense.training.vision_network import ImageHead, VisionUNet
+from roomsense.training.warm_start import start_from
 
 _IMAGE_LOSS_WEIGHT = 0.3  # of a second loss, on the image features alone
 
