@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,13 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import is_class, share_called
-from roomsense import Client, Frame, InputError, Pipeline
+from helpers import is_class, run_cli, share_called
+from roomsense import Client, Frame, InputError, Pipeline, load_model
 from roomsense.client.local_server import local_server
 from roomsense.evaluation.conditions import in_portrait
 from roomsense.frames.decode import decode
+from roomsense.labels import NYU50, label_sets
+from roomsense.segmenters.models import model_folder
 from roomsense.segmenters.vision import encoder as encoders
+from roomsense.segmenters.vision.encoder_specs import BASE_ENCODER, ENCODERS
 from roomsense.segmenters.vision.patches import LARGE, SMALL, bilinear_taps, blend, upright_view
+from roomsense.segmenters.widened import WidenedSegmenter
 from roomsense.support.errors import ModelError
 
 
@@ -64,12 +69,60 @@ def test_points_with_a_camera_get_the_depth_frames_labels(views, encoder):
     assert np.mean(pipeline.label(as_points).labels == pipeline.label(frame).labels.ravel()) > 0.99
 
 
-def test_other_weights_are_refused_by_their_hash(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("model", "name"), [([], "small"), (["vision-large"], "base")])
+def test_other_weights_are_refused_by_their_hash(tmp_path, monkeypatch, capsys, model, name):
     monkeypatch.setenv("ROOMSENSE_CACHE", str(tmp_path / "cache"))
     (tmp_path / "model.safetensors").write_bytes(b"something else")
-    with pytest.raises(ModelError, match="SHA-256"):
-        encoders.pull(tmp_path)
-    assert not encoders.is_cached()
+    with pytest.raises(SystemExit, match=f"dinov2-{name}: its SHA-256"):
+        run_cli(capsys, "pull", *model, "--from", tmp_path)
+    assert not encoders.is_cached(ENCODERS[name])
+
+
+def vision_copy(folder, **changes):
+    shutil.copytree(model_folder("vision"), folder)
+    manifest = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(manifest | changes))
+    return folder
+
+
+def test_the_base_encoder_is_never_fetched_unasked(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROOMSENSE_CACHE", str(tmp_path))
+    monkeypatch.setattr(encoders, "_download", lambda spec: pytest.fail("a download began"))
+    with pytest.raises(ModelError, match="roomsense pull vision-large"):
+        load_model(vision_copy(tmp_path / "mine", encoder="base"))
+
+
+@pytest.fixture
+def base_encoder():
+    if not encoders.is_cached(BASE_ENCODER):
+        pytest.skip("the base encoder is not cached: run `roomsense pull vision-large`")
+
+
+def test_a_manifest_that_names_the_wrong_encoder_is_refused(tmp_path, base_encoder):
+    with pytest.raises(ModelError, match="was not trained on that encoder"):
+        load_model(vision_copy(tmp_path / "mine", encoder="base"))
+
+
+def test_vision_large_gives_frames_without_an_image_to_sparse(views, base_encoder):
+    frame, pipeline = views[0].frame, Pipeline("vision-large", "nyu50")
+    result = pipeline.label(frame)
+    assert (result.source, result.classes) == ("vision-large", NYU50)
+    assert share_called("floor", result, is_class(views[0], "floor")) > 0.9
+    bare = replace(frame, image=None)
+    ours, theirs = (Pipeline(model, "nyu40").label(bare) for model in ("vision-large", "sparse"))
+    assert ours.source == "sparse"
+    assert np.array_equal(ours.labels, theirs.labels)
+
+
+def test_a_widened_segmenter_puts_each_class_in_its_new_place(views):
+    sparse, cloud = load_model("sparse"), decode(views[0].frame).cloud.colored()
+    wider = ("pipe", *reversed(sparse.classes))
+    widened = WidenedSegmenter(sparse.without_image, sparse.classes, wider)
+    probabilities = widened.segment(cloud)
+    assert np.array_equal(probabilities[:, :0:-1], sparse.without_image.segment(cloud))
+    assert not probabilities[:, 0].any()
+    decided = widened.decide(cloud, None, label_sets(wider)["own"])
+    assert np.array_equal(decided[:, 0], probabilities.argmax(axis=1))
 
 
 def test_without_the_encoder_the_server_serves_sparse_and_says_so(tmp_path, monkeypatch, views):
@@ -81,6 +134,8 @@ def test_without_the_encoder_the_server_serves_sparse_and_says_so(tmp_path, monk
             assert client.label(views[0].frame).source == "sparse"
         with pytest.raises(InputError, match="roomsense pull"):
             Client(server.url, model="vision")
+        with pytest.raises(InputError, match="roomsense pull vision-large"):
+            Client(server.url, model="vision-large")
 
 
 def test_serving_imports_no_heavy_library():

@@ -11,16 +11,19 @@ from roomsense import Pipeline, load_model
 from roomsense.formats.dataset import Dataset
 from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import decode
+from roomsense.frames.view import View
 from roomsense.labels import NYU40, NYU50
 from roomsense.segmenters.models import model_folder
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
-from roomsense.segmenters.vision.encoder import REPOSITORY, load_encoder
+from roomsense.segmenters.vision.encoder import is_cached, load_encoder
+from roomsense.segmenters.vision.encoder_specs import ENCODERS
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, SMALL, delegates, resize_to_patches
 
 torch = pytest.importorskip("torch", reason="PyTorch is the `train` extra")
 
 from roomsense.training.augment import make_sample  # noqa: E402
 from roomsense.training.batches import Loss, collate  # noqa: E402
+from roomsense.training.crops import Crop, EncodedCrops  # noqa: E402
 from roomsense.training.export import load_weights  # noqa: E402
 from roomsense.training.loop import Run  # noqa: E402
 from roomsense.training.network import ResidualBlock, SparseUNet  # noqa: E402
@@ -106,21 +109,33 @@ def test_samples_in_a_batch_do_not_touch(views):
     )
 
 
-def test_the_int8_encoder_matches_transformers(data, encoder):
-    transformers = pytest.importorskip("transformers")
-    config = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+def cached_encoder(name):
+    if not is_cached(spec := ENCODERS[name]):
+        pytest.skip(f"the encoder is not cached: run `roomsense pull {spec.model}`")
+    return load_encoder(spec)
+
+
+@pytest.mark.parametrize(("name", "width", "heads"), [("small", 384, 6), ("base", 768, 12)])
+def test_the_int8_encoder_matches_transformers(data, name, width, heads):
+    encoder, transformers = cached_encoder(name), pytest.importorskip("transformers")
+    config = transformers.Dinov2Config(hidden_size=width, num_attention_heads=heads, image_size=518)
     try:
-        reference = transformers.Dinov2Model.from_pretrained(REPOSITORY, config=config)
+        reference = transformers.Dinov2Model.from_pretrained(
+            encoder.spec.repository, config=config, local_files_only=True
+        )
     except OSError:
         pytest.skip("the encoder was converted from a folder, not from the hub")
     pixels = resize_to_patches(Image.open(data / "nyuv2/color/0003.jpg"), SMALL)
     normalised = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     with torch.no_grad():
-        theirs = reference(
-            torch.tensor(normalised).float().permute(2, 0, 1)[None]
-        ).last_hidden_state
-    ours = torch.from_numpy(load_encoder().encode(pixels)[..., -384:]).flatten(0, 1)
-    assert torch.cosine_similarity(ours, theirs[0, 1:]).mean() > 0.97
+        layers = reference(
+            torch.tensor(normalised).float().permute(2, 0, 1)[None], output_hidden_states=True
+        ).hidden_states
+        theirs = torch.stack(
+            [reference.layernorm(layers[n][0, 1:]) for n in encoder.spec.tapped_layers], 1
+        )
+    ours = torch.from_numpy(encoder.encode(pixels)).reshape(theirs.shape)
+    assert torch.cosine_similarity(ours, theirs, dim=2).mean(dim=0).min() > 0.97
 
 
 def started_from_sparse(classes, folder):
@@ -159,9 +174,42 @@ def test_sparse_learns_a_users_classes_from_the_shipped_weights(tmp_path, capsys
     assert sorted(path.name for path in folder.iterdir()) == ["model.json", "model.onnx"]
 
 
-def test_vision_trains_calibrates_and_serves(tmp_path, views, encoder):
-    data = Dataset(NYU40, [lambda view=view: view for view in views[:2]])
-    train_vision(Run(data, tmp_path, epochs=2, init="sparse", seed=0), held_out=data)
+@pytest.mark.parametrize("name", ENCODERS)
+def test_vision_trains_calibrates_and_serves(tmp_path, views, name):
+    data, spec = Dataset(NYU40, [lambda: views[0]]), cached_encoder(name).spec
+    train_vision(Run(data, tmp_path, epochs=4, init="sparse", seed=0), data, spec)
     ours, start = (Pipeline(model).label(views[3].frame) for model in (tmp_path, "sparse"))
     assert ours.source == tmp_path.name
     assert np.mean(ours.labels == start.labels) > 0.9
+    assert {path.name for path in tmp_path.iterdir()} == {"model.json", "model.onnx", "image.onnx"}
+
+
+class PatchColours:
+    """An encoder whose features are each patch's mean colour."""
+
+    spec, calls = ENCODERS["small"], 0
+
+    def encode(self, pixels):
+        self.calls += 1
+        return pixels.reshape(len(pixels) // 14, 14, -1, 14, 3).mean(axis=(1, 3))
+
+
+def test_a_crop_is_encoded_once_across_runs(tmp_path, views):
+    encoder, (view, other) = PatchColours(), (decode(each.frame).cloud.view for each in views[:2])
+    crop = Crop(SMALL, 0.8, True)
+    first, again = (EncodedCrops(encoder, tmp_path).get(view, crop) for _ in range(2))
+    assert encoder.calls == 1
+    assert np.array_equal(first[1].projection, again[1].projection)
+    assert not np.array_equal(first[0], EncodedCrops(encoder, tmp_path).get(other, crop)[0])
+
+
+def test_points_find_their_own_pixels_in_a_mirrored_crop(tmp_path, views):
+    cloud = decode(views[0].frame).cloud
+    stripes = np.kron(np.random.default_rng(0).integers(0, 2, (6, 8, 1)), np.full((64, 64, 3), 200))
+    view = View(stripes.astype(np.uint8), cloud.view.projection)
+    colours, cropped = EncodedCrops(PatchColours(), tmp_path).get(view, Crop(768, 0.7, True))
+    spots = cropped.locate(cloud.points)
+    inside = spots[:, 0] >= 0
+    columns, rows = (spots[inside] * colours.shape[1::-1]).astype(int).T
+    is_light = colours[rows, columns, 0] > colours.max() / 2
+    assert np.mean(is_light == (view.colors(cloud.points)[inside, 0] > 0)) > 0.93

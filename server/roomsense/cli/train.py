@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from roomsense.cli.options import add_data, add_labels, number
+from roomsense.segmenters.vision.encoder_specs import ENCODERS
 from roomsense.support.errors import InputError, RoomsenseError
 
 
@@ -55,6 +56,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     vision.add_argument(
         "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
     )
+    vision.add_argument(
+        "--encoder", choices=ENCODERS, default="small",
+        help="the DINOv2 to build on (small); base needs `roomsense pull vision-large`",
+    )  # fmt: skip
+    vision.add_argument(
+        "--features", type=Path, metavar="FOLDER",
+        help="keep the encoded images here, so that later runs need not encode them again",
+    )  # fmt: skip
 
 
 def run(args: Namespace) -> None:
@@ -90,5 +99,5 @@ def run(args: Namespace) -> None:
             train_sparse(training)
         else:
             held_out = open_dataset(args.data, args.calibrate, "test") if args.calibrate else None
-            train_vision(training, held_out)
+            train_vision(training, held_out, ENCODERS[args.encoder], args.features)
     print(f"Wrote {args.output}. Use it with --model {args.output}")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
+from roomsense.segmenters.vision.encoder_specs import EncoderName
 from roomsense.support.atomic import replacing
 from roomsense.support.errors import ModelError
 from roomsense.support.schema import Strict, parse_file
@@ -50,6 +51,7 @@ class VisionManifest(_Common):
     kind: Literal["vision"] = "vision"
     file: FileName = "model.onnx"
     image_file: FileName = "image.onnx"
+    encoder: EncoderName = "small"
 
 
 class GsipManifest(_Common):

@@ -16,18 +16,20 @@ from roomsense.segmenters.manifest import (
     VisionManifest,
     read_manifest,
 )
-from roomsense.segmenters.runtime import Graph, check_provider
+from roomsense.segmenters.runtime import check_provider
 from roomsense.segmenters.sparse import SparseSegmenter, open_network
 from roomsense.segmenters.user_onnx import OnnxSegmenter
 from roomsense.segmenters.vision.encoder import load_encoder
+from roomsense.segmenters.vision.encoder_specs import ENCODERS
 from roomsense.segmenters.vision.patches import LARGE, SMALL
-from roomsense.segmenters.vision.segmenter import VisionSegmenter
+from roomsense.segmenters.vision.segmenter import VisionSegmenter, open_image_head
+from roomsense.segmenters.widened import WidenedSegmenter
 from roomsense.support.errors import ModelError
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the models inside the package; a checkout, at its root.
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parents[1] / "models"
-SHIPPED_NAMES = ("auto", "sparse", "vision", "vision-small", "gsip", "gsip-paper")
+SHIPPED_NAMES = ("auto", "sparse", "vision", "vision-small", "vision-large", "gsip", "gsip-paper")
 
 Named = TypeVar("Named")
 log = logging.getLogger("roomsense")
@@ -37,10 +39,10 @@ log = logging.getLogger("roomsense")
 class Model:
     name: str
     classes: tuple[str, ...]
-    with_image: tuple[Segmenter, ...]  # for the budget controller to choose from, the best first
+    with_image: tuple[Segmenter, ...]  # The best comes first. A budget may choose a later one.
     without_image: Segmenter
     coarsest_cell: float
-    notice: str | None = None  # what it lacks, and why
+    notice: str | None = None  # Tells the user what could not be loaded, and why.
 
 
 def model_folder(model: str | PathLike[str]) -> Path:
@@ -65,7 +67,7 @@ def load_model(model: str | PathLike[str] = "auto", provider: str = "cpu") -> Mo
 
 def for_bare_clouds(model: Named) -> Named | str:
     """Without images these all run `sparse`, so the image encoder need not be fetched."""
-    return "sparse" if model in ("auto", "vision", "vision-small") else model
+    return "sparse" if model in ("auto", "vision", "vision-small", "vision-large") else model
 
 
 @cache
@@ -82,8 +84,12 @@ def _load_shipped(name: str, provider: str) -> Model:
         vision = _load_shipped("vision", provider)
         return replace(vision, name=name, with_image=vision.with_image[1:])
     model = _load_folder(SHIPPED / name, provider)
-    if name == "vision":
-        return replace(model, without_image=_load_shipped("sparse", provider).without_image)
+    if name in ("vision", "vision-large"):
+        sparse = _load_shipped("sparse", provider)
+        without_image = sparse.without_image
+        if sparse.classes != model.classes:
+            without_image = WidenedSegmenter(without_image, sparse.classes, model.classes)
+        return replace(model, without_image=without_image)
     return model
 
 
@@ -95,8 +101,9 @@ def _load_folder(folder: Path, provider: str) -> Model:
             SparseSegmenter(name, manifest.cell, open_network(folder, manifest, provider)),
         )
     elif isinstance(manifest, VisionManifest):
-        encoder, graph = load_encoder(provider), open_network(folder, manifest, provider)
-        head = Graph(folder / manifest.image_file, provider)
+        encoder = load_encoder(ENCODERS[manifest.encoder], provider)
+        graph = open_network(folder, manifest, provider)
+        head = open_image_head(folder, manifest, provider)
         parts = manifest.cell, graph, head, encoder, manifest.classes
         segmenters = (
             VisionSegmenter(name, *parts, LARGE),

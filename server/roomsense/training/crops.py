@@ -1,68 +1,75 @@
 """A few fixed alterations of each training image, so that each is encoded only once."""
 
+import hashlib
 from dataclasses import dataclass
-from typing import BinaryIO
+from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 from PIL import Image, ImageEnhance
 
 from roomsense.frames.view import View
 from roomsense.segmenters.vision.encoder import Encoder
+from roomsense.segmenters.vision.encoder_specs import EncoderName
 from roomsense.segmenters.vision.patches import SMALL, resize_to_patches, upright
-from roomsense.support.arrays import Array, Floats
-
-# Patches, share of the width, and whether it is mirrored. Serving gains from a larger image
-# than any of these, which would only slow the training.
-VARIANTS = (
-    (432, 1.0, False),
-    (432, 1.0, True),
-    (SMALL, 1.0, False),
-    (SMALL, 1.0, True),
-    (300, 0.85, False),
-    (SMALL, 0.8, True),
-)
+from roomsense.support.arrays import Array, Bytes
+from roomsense.support.atomic import replacing
 
 
 @dataclass(frozen=True)
-class _Stored:
-    offset: int
-    shape: tuple[int, ...]
-    to_crop: Array  # from the upright image's coordinates to the crop's
+class Crop:
+    patches: int
+    share: float  # of the image's width and height
+    is_mirrored: bool
+
+
+# Served images have more patches than these. That helps there, and would only slow the training.
+# The base encoder gets fewer crops, because each costs three times as much.
+CROPS: dict[EncoderName, tuple[Crop, ...]] = {
+    "small": (
+        Crop(432, 1.0, False),
+        Crop(432, 1.0, True),
+        Crop(SMALL, 1.0, False),
+        Crop(SMALL, 1.0, True),
+        Crop(300, 0.85, False),
+        Crop(SMALL, 0.8, True),
+    ),
+    "base": (Crop(432, 1.0, False), Crop(432, 0.8, True), Crop(SMALL, 1.0, True)),
+}
 
 
 class EncodedCrops:
-    """Features are kept in `scratch` as float16: about 4 MB an example."""
+    """Features are kept in `folder`, named after their image and crop, so any run can use them."""
 
-    def __init__(self, encoder: Encoder, scratch: BinaryIO) -> None:
-        self._encoder, self._scratch = encoder, scratch
-        self._stored: dict[tuple[int, int], _Stored] = {}
+    def __init__(self, encoder: Encoder, folder: Path) -> None:
+        self._encoder, self._folder = encoder, folder
+        folder.mkdir(parents=True, exist_ok=True)
 
-    def get(self, view: View, source: int, variant: int, points: Floats) -> tuple[Array, Floats]:
-        """The encoder's features for a variant of an example's image, and the points' spots."""
+    def get(self, view: View, crop: Crop) -> tuple[Array, View]:
+        """The encoder's features for a crop of the image, and the view that finds points in it."""
         turns, projection = upright(view)
-        if (source, variant) not in self._stored:
-            self._stored[source, variant] = self._encode(view, turns, source, variant)
-        stored = self._stored[source, variant]
-        tokens = np.empty(stored.shape, np.float16)
-        self._scratch.seek(stored.offset)
-        self._scratch.readinto(tokens)  # type: ignore[attr-defined]
-        return tokens, View(view.image, stored.to_crop @ projection).locate(points)
-
-    def _encode(self, view: View, turns: int, source: int, variant: int) -> _Stored:
-        patches, share, is_mirrored = VARIANTS[variant]
-        rng = np.random.default_rng([source, variant])
-        left, top = rng.uniform(0, 1 - share, 2)
-        image = Image.fromarray(np.rot90(view.pixels(384), turns))
-        box = np.array([left, top, left + share, top + share]) * (*image.size, *image.size)
-        image = image.crop(tuple(box))
-        to_crop = np.array([[1, 0, -left], [0, 1, -top], [0, 0, share]]) / share
-        if is_mirrored:
-            image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        image = view.image if isinstance(view.image, bytes) else view.image.tobytes()
+        recipe = f"{self._encoder.spec.name} {turns} {crop.patches} {crop.share} {crop.is_mirrored}"
+        digest = hashlib.sha256(image + recipe.encode()).hexdigest()[:24]
+        rng = np.random.default_rng(int(digest, 16))
+        left, top = rng.uniform(0, 1 - crop.share, 2)
+        if not (path := self._folder / f"{digest}.npy").is_file():
+            pixels = _cut(np.rot90(view.pixels(384), turns), crop, left, top, rng)
+            with replacing(path) as file:
+                np.save(file, self._encoder.encode(pixels).astype(np.float16))
+        to_crop = np.array([[1, 0, -left], [0, 1, -top], [0, 0, crop.share]]) / crop.share
+        if crop.is_mirrored:
             to_crop = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1]]) @ to_crop
-        if share < 1:
-            for enhancer in ImageEnhance.Color, ImageEnhance.Brightness, ImageEnhance.Sharpness:
-                image = enhancer(image).enhance(rng.uniform(0.6, 1.3))
-        tokens = self._encoder.encode(resize_to_patches(image, patches)).astype(np.float16)
-        offset = self._scratch.seek(0, 2)
-        self._scratch.write(tokens.tobytes())
-        return _Stored(offset, tokens.shape, to_crop)
+        return np.load(path), View(view.image, to_crop @ projection)
+
+
+def _cut(pixels: Bytes, crop: Crop, left: float, top: float, rng: Generator) -> Bytes:
+    image = Image.fromarray(pixels)
+    box = np.array([left, top, left + crop.share, top + crop.share]) * (*image.size, *image.size)
+    image = image.crop(tuple(box))
+    if crop.is_mirrored:
+        image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    if crop.share < 1:
+        for enhancer in ImageEnhance.Color, ImageEnhance.Brightness, ImageEnhance.Sharpness:
+            image = enhancer(image).enhance(rng.uniform(0.6, 1.3))
+    return resize_to_patches(image, crop.patches)

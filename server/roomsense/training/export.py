@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from roomsense.frames.cloud import Cloud
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
-from roomsense.segmenters.vision.patches import IMAGE_FEATURES, TOKEN_WIDTH, delegates
+from roomsense.segmenters.vision.patches import IMAGE_FEATURES, delegates
 from roomsense.support.atomic import replacing
 from roomsense.training.network import SparseUNet
 from roomsense.training.vision_network import ImageHead, VisionUNet
@@ -44,9 +44,8 @@ def export_network(network: SparseUNet | VisionUNet, path: Path, temperature: fl
 
 
 def export_image_head(head: ImageHead, path: Path) -> None:
-    _export(
-        head, torch.zeros(12, 16, TOKEN_WIDTH), {0: _ANY, 1: _ANY}, ["tokens"], "features", path
-    )
+    tokens = torch.zeros(12, 16, head.embed.in_features)
+    _export(head, tokens, {0: _ANY, 1: _ANY}, ["tokens"], "features", path)
 
 
 def _export(

@@ -1,43 +1,55 @@
 """Train the vision network. The image encoder stays frozen, in the int8 form that serves."""
 
+import shutil
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from roomsense.formats.dataset import Dataset
-from roomsense.segmenters.manifest import VisionManifest, write_manifest
+from roomsense.segmenters.manifest import MANIFEST, VisionManifest, write_manifest
 from roomsense.segmenters.vision.encoder import load_encoder
+from roomsense.segmenters.vision.encoder_specs import SMALL_ENCODER, EncoderSpec
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, bilinear_taps, delegates
 from roomsense.support.errors import InputError
 from roomsense.training.augment import Sample
 from roomsense.training.batches import Loss, collate
 from roomsense.training.calibrate import best_temperature
-from roomsense.training.crops import VARIANTS, EncodedCrops
+from roomsense.training.crops import CROPS, EncodedCrops
 from roomsense.training.export import export_image_head, export_network
 from roomsense.training.loop import Run, fit
 from roomsense.training.vision_network import ImageHead, VisionUNet
 from roomsense.training.warm_start import start_from
 
-_IMAGE_LOSS_WEIGHT = 0.3  # of a second loss, on the image features alone
+# A second loss classifies the image features alone, so that the head learns from the first step.
+_IMAGE_LOSS_WEIGHT = 0.3
 
 
-def train_vision(run: Run, held_out: Dataset | None) -> None:
-    """`held_out` calibrates the confidence."""
+def train_vision(
+    run: Run,
+    held_out: Dataset | None,
+    encoder: EncoderSpec = SMALL_ENCODER,
+    features: Path | None = None,
+) -> None:
+    """`held_out` calibrates the confidence. Encoded images stay in `features`, if it is given."""
     if all(example.frame.image is None for example in run.data.spread(20)):
         raise InputError("a vision model needs frames with images: train sparse on this data")
-    recipe = run.begin(default_epochs=48)
+    recipe = run.begin(default_epochs=48) | {"encoder": encoder.name}
+    scratch = run.folder / "encoded-crops"
+    encoded, crops = EncodedCrops(load_encoder(encoder), features or scratch), CROPS[encoder.name]
     classes = len(run.data.classes)
-    network, head, probe = VisionUNet(classes), ImageHead(), nn.Linear(IMAGE_FEATURES, classes)
+    network, head = VisionUNet(classes), ImageHead(encoder.token_width)
+    probe = nn.Linear(IMAGE_FEATURES, classes)
     start_from(network.sparse, run)
     loss, rng = Loss(run.data), np.random.default_rng(run.seed)
 
     def image_features(sample: Sample) -> Tensor:
         if sample.view is None or sample.source is None:
             return torch.zeros(len(sample.voxels.points), IMAGE_FEATURES)
-        variant = int(rng.integers(len(VARIANTS)))
-        tokens, spots = crops.get(sample.view, sample.source, variant, sample.voxels.points)
+        tokens, view = encoded.get(sample.view, crops[rng.integers(len(crops))])
+        spots = view.locate(sample.voxels.points)
         taps, weights = map(torch.from_numpy, bilinear_taps(spots, *tokens.shape[:2]))
         table = head(torch.from_numpy(tokens).float())
         return nn.functional.embedding_bag(taps, table, mode="sum", per_sample_weights=weights)
@@ -61,13 +73,30 @@ def train_vision(run: Run, held_out: Dataset | None) -> None:
             total = total + _IMAGE_LOSS_WEIGHT * loss(probe(scored[seen]), batch.labels[seen])
         return total
 
-    with tempfile.TemporaryFile(dir=run.folder) as scratch:
-        crops = EncodedCrops(load_encoder(), scratch)
-        fit(nn.ModuleList([network, head, probe]), run, recipe, loss_of, colorless=0.05)
-    manifest = VisionManifest(classes=run.data.classes, cell=0.06, coarsest_cell=0.1, notes=recipe)
-    export_image_head(head, run.folder / manifest.image_file)
-    export_network(network, run.folder / manifest.file)
-    write_manifest(run.folder, manifest)
-    if held_out is not None:
-        export_network(network, run.folder / manifest.file, best_temperature(run.folder, held_out))
+    fit(nn.ModuleList([network, head, probe]), run, recipe, loss_of, colorless=0.05)
+    manifest = VisionManifest(
+        classes=run.data.classes, cell=0.06, coarsest_cell=0.1, notes=recipe, encoder=encoder.name
+    )
+    _write_model(run.folder, manifest, network, head, held_out)
     run.checkpoint(recipe).unlink(missing_ok=True)
+    if features is None:
+        shutil.rmtree(scratch)
+
+
+def _write_model(
+    folder: Path,
+    manifest: VisionManifest,
+    network: VisionUNet,
+    head: ImageHead,
+    held_out: Dataset | None,
+) -> None:
+    """The files work only together, so all are written before any replaces an earlier model's."""
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        draft = Path(name)
+        export_image_head(head, draft / manifest.image_file)
+        export_network(network, draft / manifest.file)
+        write_manifest(draft, manifest)
+        if held_out is not None:
+            export_network(network, draft / manifest.file, best_temperature(draft, held_out))
+        for file in manifest.image_file, manifest.file, MANIFEST:
+            (draft / file).replace(folder / file)

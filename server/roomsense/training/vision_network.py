@@ -3,16 +3,16 @@
 import torch
 from torch import Tensor, nn
 
-from roomsense.segmenters.vision.patches import IMAGE_FEATURES, TOKEN_WIDTH
+from roomsense.segmenters.vision.patches import IMAGE_FEATURES
 from roomsense.training.network import WIDTHS, SparseUNet, Tables
 
 _WIDTH, _INNER = 160, 96
 
 
 class ImageHead(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, token_width: int) -> None:
         super().__init__()
-        self.embed, self.drop = nn.Linear(TOKEN_WIDTH, _WIDTH), nn.Dropout(0.15)
+        self.embed, self.drop = nn.Linear(token_width, _WIDTH), nn.Dropout(0.15)
         self.body = nn.Sequential(
             nn.Conv2d(_WIDTH, _INNER, 3, padding=1), nn.GELU(), nn.Conv2d(_INNER, _WIDTH, 1)
         )
@@ -20,8 +20,8 @@ class ImageHead(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """From rows x columns x the encoder's features to one row a patch."""
-        if self.training:  # Whole features are dropped: neighbouring patches are much alike.
-            tokens = tokens * nn.functional.dropout(torch.ones(TOKEN_WIDTH), 0.3)
+        if self.training:  # A feature is dropped from all patches, or neighbours would reveal it.
+            tokens = tokens * nn.functional.dropout(torch.ones(tokens.shape[-1]), 0.3)
         grid = nn.functional.gelu(self.embed(tokens / 16))
         grid = grid + self.body(self.drop(grid).permute(2, 0, 1)[None])[0].permute(1, 2, 0)
         return self.out(self.drop(self.norm(grid))).flatten(0, 1)

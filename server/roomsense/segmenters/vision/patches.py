@@ -9,13 +9,14 @@ from roomsense.geometry.voxels import IndexLevel
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 
 PATCH = 14
-TOKEN_WIDTH, IMAGE_FEATURES = 1152, 64
-LARGE, SMALL = 768, 192  # Patches an image: at 4:3, 448 x 336 and 224 x 168 pixels.
+IMAGE_FEATURES = 64  # The image head reduces each patch's features to this many.
+# The two image sizes, counted in patches. At 4:3 they are 448 x 336 and 224 x 168 pixels.
+LARGE, SMALL = 768, 192
 
 
 def upright(view: View) -> tuple[int, Array]:
-    """The quarter turns to the left that put up at the top, and the turned image's projection."""
-    # How x and y in the image's middle change as a point rises, in like units.
+    """How many quarter turns to the left make the image upright, and its projection after them."""
+    # Which way a point in the middle of the image moves across it when the point rises.
     rows = view.projection[:2, :3] - view.projection[2, :3] / 2
     rightward, downward = rows[:, 2] / np.linalg.norm(rows, axis=1)
     turns = int(np.argmax([-downward, rightward, downward, -rightward]))
@@ -55,7 +56,7 @@ def cubic_weights(old: int, new: int) -> Array:
 
 
 def delegates(levels: list[IndexLevel]) -> dict[str, Array]:
-    """For each cell of levels 2 and 3, the voxel whose image features stand for it."""
+    """Each cell of levels 2 and 3 takes the image features of one voxel in it. These say which."""
     first, second, third = (level.children.min(axis=1) for level in levels[:3])
     return {"delegates2": first[second], "delegates3": first[second[third]]}
 
@@ -77,6 +78,7 @@ def bilinear_taps(spots: Floats, rows: int, columns: int) -> tuple[Indices, Floa
 
 @kernel
 def blend(table: Floats, taps: Indices, weights: Floats) -> Floats:
+    """For each spot, the weighted sum of its four patches' rows in `table`."""
     blended = np.empty((len(taps), table.shape[1]), np.float32)
     for i in range(len(taps)):
         a, b, c, d = (

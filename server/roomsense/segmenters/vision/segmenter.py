@@ -1,14 +1,17 @@
 """The vision model at one image size."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from roomsense.frames.cloud import Cloud
+from roomsense.segmenters.manifest import VisionManifest
 from roomsense.segmenters.runtime import Graph
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.segmenters.sparse_inputs import VoxelizedCloud, network_inputs
 from roomsense.segmenters.vision.encoder import Encoder
+from roomsense.segmenters.vision.encoder_specs import ENCODERS
 from roomsense.segmenters.vision.patches import (
     IMAGE_FEATURES,
     LARGE,
@@ -18,9 +21,8 @@ from roomsense.segmenters.vision.patches import (
     upright_view,
 )
 from roomsense.support.arrays import Floats
+from roomsense.support.errors import ModelError
 
-_MS_A_PATCH = 0.22
-_STRENGTH = 100
 _NEAREST_FLOOR = 0.6  # metres below the camera
 
 
@@ -33,8 +35,8 @@ class VisionSegmenter(SparseSegmenter):
     ) -> None:  # fmt: skip
         super().__init__(name, cell, graph)
         self._head, self._encoder, self._classes, self._patches = head, encoder, classes, patches
-        self.fixed_ms += _MS_A_PATCH * patches
-        self.strength = _STRENGTH * patches / LARGE
+        self.fixed_ms += encoder.spec.ms_a_patch * patches
+        self.strength = encoder.spec.strength * patches / LARGE
 
     def _predictor(self, cloud: Cloud) -> Callable[[VoxelizedCloud], Floats]:
         view = None
@@ -62,3 +64,14 @@ class VisionSegmenter(SparseSegmenter):
         for floor in (i for i, name in enumerate(self._classes) if name in ("floor", "floor mat")):
             probabilities[near, self._classes.index("table")] += probabilities[near, floor]
             probabilities[near, floor] = 0
+
+
+def open_image_head(folder: Path, manifest: VisionManifest, provider: str) -> Graph:
+    head = Graph(folder / manifest.image_file, provider)
+    tokens = head.inputs.get("tokens")
+    if tokens is None or tokens.shape[-1] != ENCODERS[manifest.encoder].token_width:
+        raise ModelError(
+            f"{folder}: encoder is {manifest.encoder!r}, but {manifest.image_file} "
+            "was not trained on that encoder"
+        )
+    return head
