@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +17,7 @@ from roomsense.labels import NO_LABEL, NYU40, NYU50
 from roomsense.segmenters.sparse_inputs import VoxelizedCloud, voxelize
 from roomsense.support.arrays import Array, Bytes, Indices
 from roomsense.synthetic.sensors import Sensor, degrade, narrowed
-from roomsense.training.generated import generated_example
+from roomsense.training.generated import generated_examples
 
 GENERATED = 0.22  # views for each real example
 _DEGRADED_SHARE, _NARROW_SHARE = 0.4, 0.2
@@ -36,16 +37,25 @@ class Sample:
 
 
 def augmented_samples(
-    data: Dataset, rng: Generator, colorless: float = 0.3, generated: float = GENERATED
+    data: Dataset,
+    rng: Generator,
+    colorless: float = 0.3,
+    generated: float = GENERATED,
+    furniture: Path | None = None,
 ) -> Iterator[Sample]:
-    """Shuffled passes over the data, without end."""
+    """Shuffled passes over the data, without end.
+
+    If the data has NYUv2's classes, a generated view follows each example with the chance
+    `generated`. It shows a home furnished from the folder `furniture`, or else a room of boxes.
+    """
+    views = generated_examples(rng, data.classes, furniture)
+    views_colorless = 0.75 if furniture is None else 0.5  # The boxes' flat colours teach little.
     while True:
         for index in rng.permutation(len(data)):
             if sample := make_sample(data.readers[index](), rng, colorless):
                 yield replace(sample, source=int(index))
-            # Generated rooms have NYUv2's classes, and their flat colours teach little.
             generate = data.classes in (NYU40, NYU50) and rng.random() < generated
-            if generate and (sample := make_sample(generated_example(rng), rng, colorless=0.75)):
+            if generate and (sample := make_sample(next(views), rng, views_colorless)):
                 yield sample
 
 

@@ -34,6 +34,7 @@ class Run:
     seed: int
     rate: float = 4e-3
     generated: float = GENERATED
+    furniture: Path | None = None  # a folder of .sh3f libraries, to furnish generated homes from
 
     def begin(self, default_epochs: int) -> dict[str, Any]:
         """Seed PyTorch, and return the recipe."""
@@ -51,6 +52,7 @@ class Run:
             "seed": self.seed,
             "rate": self.rate,
             "generated": self.generated,
+            "furniture": self.furniture and sorted(p.stem for p in self.furniture.glob("*.sh3f")),
         }
 
     def checkpoint(self, recipe: dict[str, Any]) -> Path:
@@ -84,7 +86,7 @@ def fit(
             part.load_state_dict(state)
 
     samples: Iterator[Sample] = augmented_samples(
-        run.data, np.random.default_rng([run.seed, done]), colorless, run.generated
+        run.data, np.random.default_rng([run.seed, done]), colorless, run.generated, run.furniture
     )
     progress = tqdm(range(done, steps), "training", total=steps, initial=done, mininterval=2)
     network.train()

@@ -1,0 +1,1 @@
+"""Generated homes, furnished with real meshes, for training."""

@@ -1,0 +1,216 @@
+"""Runs of fitted units, with their worktops, sinks and appliances."""
+
+import math
+
+from roomsense.synthetic.homes.clutter import ON_BASINS, ON_WORKTOPS, scatter
+from roomsense.synthetic.homes.floor_plan import HomeRoom, Size, Spot
+from roomsense.synthetic.homes.home import HomeBuilder
+from roomsense.synthetic.homes.paints import Paint
+
+_SLAB, _PLINTH = 0.04, 0.1
+_FULL_HEIGHT = ("refrigerator", "tall unit", "oven tower")
+_WIDTHS = {"refrigerator": (0.6, 0.9), "stove": (0.6, 0.9), "sink": (0.6, 1), "unit": (0.4, 0.9)}
+
+
+class FittedUnits:
+    """The units of one room, which share their paints and heights."""
+
+    def __init__(self, builder: HomeBuilder, room: HomeRoom) -> None:
+        rng, self.builder, self.room = builder.rng, builder, room
+        self.paint, self.stone = builder.paint("wood"), builder.paint("stone")
+        self.metal = builder.paint("appliance")
+        self.top, self.depth = rng.uniform(0.86, 0.94), rng.uniform(0.57, 0.65)
+        self.wall_units = self.top + rng.uniform(0.42, 0.6), min(rng.uniform(2.1, 2.4), room.height)
+        self.is_modelled = builder.chance(0.4)  # The others are built of blocks.
+        self.clutter = ON_BASINS if room.kind == "bathroom" else ON_WORKTOPS
+
+    def add_kitchen(self) -> None:
+        """Along two or three walls, and sometimes an island."""
+        rng = self.builder.rng
+        cooking = rng.choice((["stove"], ["stove"], ["oven"], ["hob", "oven tower"]))
+        extras = {"dishwasher": 0.7, "washer": 0.2, "tall unit": 0.3, "refrigerator": 0.9}
+        wanted = ["sink", *cooking, *(kind for kind, p in extras.items() if rng.random() < p)]
+        rng.shuffle(wanted)
+        first = rng.randrange(4)
+        for side in range(first, first + rng.choice((2, 2, 3))):
+            self._add_run(side % 4, wanted)
+        if self.builder.chance(0.35):
+            self._add_island()
+
+    def add_vanity(self) -> bool:
+        width = self.builder.rng.uniform(0.6, 1.3)
+        self.metal, self.depth = self.builder.paint("white"), 0.52
+        spot = self.room.at_wall(self.builder.rng, (width, self.depth, self.top), clear=0.5)
+        if spot:
+            self._add_base("sink", spot, width)
+            self._add_worktop([("sink", spot, width)])
+        return spot is not None
+
+    def _add_run(self, side: int, wanted: list[str]) -> None:
+        """Go along a wall, and step past whatever is in the way."""
+        rng, (foot, length) = self.builder.rng, self.room.wall(side)
+        along, stretch = -length / 2, list[tuple[str, Spot, float]]()
+        while (left := length / 2 - along) > 0.25:
+            kind = wanted[-1] if wanted and left > 0.9 and rng.random() < 0.6 else "unit"
+            width = min(rng.uniform(*_WIDTHS.get(kind, (0.6, 0.6))), left)
+            spot = foot.moved(along + width / 2, self.depth / 2)
+            height = self.wall_units[1] if kind in _FULL_HEIGHT else self.top
+            fits = self.room.claim(spot, (width, self.depth, height))
+            if fits:
+                self._add_base(kind, spot, width)
+                self._add_above(kind, spot, width)
+                if kind != "unit":
+                    wanted.pop()
+            if fits and kind not in (*_FULL_HEIGHT, "stove"):
+                stretch.append((kind, spot, width))
+            else:
+                self._add_worktop(stretch)
+                stretch = []
+            along += width if fits else 0.04
+        self._add_worktop(stretch)
+        self.room.keep_clear(foot.moved(0, self.depth), (max(length - 1.4, 0), 0.6, 1))
+
+    def _add_base(self, kind: str, spot: Spot, width: float) -> None:
+        builder, depth, under = self.builder, self.depth - 0.03, self.top - _SLAB
+        if kind == "refrigerator":
+            size = width, depth + 0.12, builder.rng.uniform(1.45, 1.95)
+            self._add_appliance(kind, spot.moved(0, 0.05), size)
+        elif kind == "stove":
+            self._add_appliance(kind, spot, (width, depth + 0.06, self.top), 0.3)
+        elif kind in ("dishwasher", "washer"):
+            self._add_appliance(kind, spot, (width, depth, under))
+        elif kind in ("oven", "oven tower"):
+            bottom, top = (
+                (0.22, under) if kind == "oven" else (0.7, builder.rng.choice((1.3, 1.75)))
+            )
+            self._add_cupboard(spot, (width, depth, bottom))
+            role = "double-oven" if top > 1.5 else "oven"
+            self._add_appliance(role, spot.moved(z=bottom), (width, depth, top - bottom))
+            if kind == "oven tower":
+                self._add_cupboard(spot.moved(z=top), (width, depth, self.wall_units[1] - top))
+        elif kind == "tall unit":
+            self._add_cupboard(spot, (width, depth, self.wall_units[1]))
+        elif kind == "unit" and self.is_modelled and (article := builder.pick("base-unit")):
+            builder.put(article, spot, (width, depth, self.top - 0.01), self.paint)
+        else:
+            self._add_cupboard(spot, (width, depth, under), is_hollow=kind == "sink")
+        if kind in ("hob", "oven") and (article := builder.pick("hob")):
+            builder.put(
+                article, spot.moved(z=self.top), (0.57, 0.5, article.listing.size[2] + 0.01)
+            )
+
+    def _add_above(self, kind: str, spot: Spot, width: float) -> None:
+        builder, (bottom, top) = self.builder, self.wall_units
+        is_over_hob = kind in ("stove", "hob", "oven")
+        bottom += 0.2 * is_over_hob
+        size, above = (width, 0.34, top - bottom), spot.moved(0, 0.17 - self.depth / 2, bottom)
+        if kind in _FULL_HEIGHT or builder.chance(0.12) or not self.room.claim(above, size):
+            return
+        if is_over_hob and builder.chance(0.3):
+            self._add_appliance("microwave", above.moved(0, 0.03, -0.2), (width, 0.4, 0.4))
+            self._add_cupboard(above.moved(z=0.2), (width, 0.34, size[2] - 0.2))
+        elif is_over_hob and (article := builder.pick("hood")):
+            hood = width, 0.48, min(article.listing.size[2], size[2])
+            builder.put(article, above.moved(0, 0.07), hood, self.metal)
+        elif self.is_modelled and (article := builder.pick("wall-unit")):
+            builder.put(article, above, size, self.paint)
+        else:
+            self._add_cupboard(above, size)
+        if kind == "unit" and width > 0.55 and builder.chance(0.25):
+            self._add_appliance("microwave", spot.moved(0, -0.08, self.top), (0.5, 0.38, 0.29))
+
+    def _add_cupboard(self, spot: Spot, size: Size, is_hollow: bool = False) -> None:
+        """A carcass with doors or drawers. A hollow one leaves room for a basin."""
+        builder, (width, depth, height) = self.builder, size
+        plinth = _PLINTH if spot.z == self.room.bounds.bottom else 0
+        builder.begin("cabinet", spot)
+        carcass = width, depth - 0.07, height - 0.2 * is_hollow
+        builder.add_block(spot.moved(0, -0.035), carcass, self.paint)
+        for hand in -1, 1:
+            side = spot.moved(hand * (width / 2 - 0.01), -0.01, plinth)
+            builder.add_block(side, (0.02, depth - 0.02, height - plinth), self.paint)
+        columns, rows = (1, 3) if plinth and builder.chance(0.25) else (1 + (width > 0.62), 1)
+        across, up = width / columns, (height - plinth) / rows
+        for column in range(columns):
+            for row in range(rows):
+                x = (column + 0.5) * across - width / 2
+                front = spot.moved(x, depth / 2 - 0.01, plinth + row * up)
+                builder.add_block(front, (across - 0.01, 0.02, up - 0.01), self.paint)
+                handle = front.moved(0, 0.02, up * (0.85 if plinth else 0.1))
+                builder.add_block(handle, (0.12, 0.025, 0.015), self.metal)
+
+    def _add_appliance(self, role: str, spot: Spot, size: Size, modelled: float = 0.6) -> None:
+        """A model, with the chance `modelled`, or else a block with a handle and controls."""
+        builder, (width, depth, height) = self.builder, size
+        article = builder.pick(role) if role != "dishwasher" else None
+        if article and (role == "washer" or builder.chance(modelled)):
+            builder.put(article, spot, size, self.metal)
+            return
+        builder.begin(role.removeprefix("double-"), spot)
+        builder.add_block(spot, size, self.metal)
+        front, dark = spot.moved(0, depth / 2), builder.paint("dark")
+        builder.add_block(
+            front.moved(0, 0.025, 0.76 * height), (0.8 * width, 0.03, 0.02), self.metal
+        )
+        strip = 0.6 if role == "refrigerator" else 0.87
+        builder.add_block(
+            front.moved(z=strip * height), (width, 0.01, 0.02 + 0.07 * (strip > 0.8)), dark
+        )
+        if role not in ("refrigerator", "dishwasher"):
+            builder.add_block(
+                front.moved(z=0.25 * height), (0.7 * width, 0.01, 0.42 * height), dark
+            )
+        if role == "stove":
+            builder.add_block(
+                spot.moved(0, 0.04 - depth / 2, height), (width, 0.08, 0.18), self.metal
+            )
+            if hob := builder.pick("hob"):
+                builder.add(hob.shape, spot.moved(0, 0.03, height), (width - 0.04, 0.5, 0.03), None)
+
+    def _add_worktop(self, stretch: list[tuple[str, Spot, float]]) -> None:
+        """One worktop over units that stand side by side, with a hole for each sink."""
+        if not stretch:
+            return
+        builder, half, slab = self.builder, self.depth / 2, (self.top - _SLAB, self.top)
+        builder.begin("counter", stretch[0][1])
+        free, sinks = [], []
+        for kind, spot, width in stretch:
+            x, y = (-width / 2, width / 2), (-half, half + 0.01)
+            if kind != "sink":
+                placed = builder.add_span(spot, x, y, slab, self.stone)
+                free += [placed] * (kind not in ("hob", "oven"))
+                continue
+            a, b = min(width / 2 - 0.06, builder.rng.uniform(0.22, 0.42)), half - 0.1
+            for spans in ((x[0], -a), y), ((a, x[1]), y), (x, (y[0], -b)), (x, (b, y[1])):
+                builder.add_span(spot, *spans, slab, self.stone)
+            sinks.append((spot.moved(z=self.top - 0.17), a, b))
+        for sink in sinks:
+            _add_sink(builder, *sink, self.metal)
+        for placed in free:
+            scatter(builder, placed, self.clutter, density=7)
+
+    def _add_island(self) -> None:
+        builder, rng = self.builder, self.builder.rng
+        width, depth = rng.uniform(1, 2), rng.uniform(0.6, 0.95)
+        if not (spot := self.room.in_the_open(rng, (width, depth + 0.5, self.top))):
+            return
+        self._add_cupboard(spot.moved(0, 0.08), (width - 0.04, depth - 0.2, self.top - _SLAB))
+        builder.begin("counter", spot)
+        top = builder.add_block(spot.moved(z=self.top - _SLAB), (width, depth, _SLAB), self.stone)
+        scatter(builder, top, self.clutter)
+        if (stool := builder.pick("stool")) and builder.chance(0.7):
+            for index in range(count := int(width / 0.6)):
+                x, turn = ((index + 0.5) / count - 0.5) * width, rng.gauss(0, math.pi / 12)
+                builder.put(stool, spot.moved(x, -depth / 2 - 0.15, 0, turn), stool.listing.size)
+
+
+def _add_sink(builder: HomeBuilder, bottom: Spot, a: float, b: float, paint: Paint) -> None:
+    """A basin that reaches `a` to each side and `b` to the front and back, and its tap."""
+    builder.begin("sink", bottom)
+    builder.add_span(bottom, (-a, a), (-b, b), (0, 0.01), paint)
+    for hand in -1, 1:
+        builder.add_block(bottom.moved(hand * a), (0.04, 2 * b, 0.175), paint)
+        builder.add_block(bottom.moved(0, hand * b), (2 * a, 0.04, 0.175), paint)
+    height = builder.rng.uniform(0.12, 0.3)
+    builder.add_block(bottom.moved(0, -b - 0.03, 0.17), (0.035, 0.035, height), paint)
+    builder.add_block(bottom.moved(0, 0.05 - b, 0.15 + height), (0.03, 0.18, 0.025), paint)
