@@ -24,8 +24,8 @@ from roomsense.synthetic.sensors import Sensor, degrade
 
 _FIRST_SEED = 1000  # Lower seeds are left for the demo and the tests.
 _FOOT = 0.05  # metres above the floor
-_VIEWS_OF_A_HOME = 4
-_SCAN_SHARE, _HEADSET_SHARE = 0.09, 0.06  # of the examples from furnished homes
+_VIEWS_OF_A_HOME = 6
+_SCANNED_HOMES = 0.45  # the share of homes that also give a whole room
 _NEAREST_SCENE = 0.4  # A view is dropped if most of it is nearer than this, in metres.
 _FLOOR, _FLOOR_MAT, _BED, _TABLE = map(NYU50.index, ("floor", "floor mat", "bed", "table"))
 
@@ -50,24 +50,23 @@ def home_examples(catalogue: Catalogue, rng: Generator, width: int = 192) -> Ite
     """Views, scans and headset meshes in NYU50. `width` is a view's long side, in pixels."""
     while True:
         home = generate_home(catalogue, _draw_seed(rng))
-        for draw in rng.random(_VIEWS_OF_A_HOME):
-            if draw < _SCAN_SHARE + _HEADSET_SHARE:
-                yield _whole_room(home, rng, is_headset=draw < _HEADSET_SHARE)
-                continue
+        for _ in range(_VIEWS_OF_A_HOME):
             camera = handheld_camera(home, rng, width)
             view = photograph(home, camera, Lighting.draw(rng, camera.pose[:3, 3]))
             if np.mean(np.asarray(view.frame.depth) > _NEAREST_SCENE) > 0.5:
                 yield _as_lidar_sees(_widen_floor(view, home), rng)
+        if rng.random() < _SCANNED_HOMES:
+            yield from _whole_room(home, rng)
 
 
-def _whole_room(home: Home, rng: Generator, is_headset: bool) -> Example:
+def _whole_room(home: Home, rng: Generator) -> Iterator[Example]:
+    """A scan and a headset's mesh of one room. They share their views, which are costly."""
     room = home.rooms[rng.integers(len(home.rooms))]
     cameras = scanning_cameras(room, rng)
-    lighting = None if is_headset else Lighting.draw(rng, cameras[0].pose[:3, 3])
+    lighting = Lighting.draw(rng, cameras[0].pose[:3, 3])
     views = [photograph(home, camera, lighting) for camera in cameras]
-    if is_headset:
-        return headset_mesh(home, room, views, rng)
-    return _roughened(_widen_floor(joined_scan(views), home), rng)
+    yield _roughened(_widen_floor(joined_scan(views), home), rng)
+    yield headset_mesh(home, room, views, rng)
 
 
 def _box_rooms(rng: Generator) -> Iterator[Example]:

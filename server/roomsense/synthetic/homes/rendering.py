@@ -1,6 +1,7 @@
 """What a camera sees in a home: depth, colour, labels, and which thing is at each pixel."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -18,8 +19,7 @@ class HomeExample(Example):
     owners: Indices  # in the frame's shape: the place in `Home.furnishings`, or -1
 
 
-@dataclass(frozen=True)
-class Lighting:
+class Lighting(NamedTuple):
     lamp: tuple[float, float, float]  # its position
     color: tuple[float, float, float] = (1.0, 1.0, 1.0)
     ambient: float = 0.5
@@ -32,8 +32,8 @@ class Lighting:
         return cls((x, y, z), color, rng.uniform(0.3, 0.7))
 
 
-def photograph(home: Home, camera: Camera, lighting: Lighting | None) -> HomeExample:
-    """Depth is in float metres. Without lighting there is no image, which saves time."""
+def photograph(home: Home, camera: Camera, lighting: Lighting) -> HomeExample:
+    """The depth is in float metres, and the image has the same size."""
     to_home = camera.pose.copy()
     to_home[:3, :3] = camera.pose[:3, :3] @ camera.pixel_rays
     to_image, placements = np.linalg.inv(to_home)[:3], home.placements
@@ -41,12 +41,7 @@ def photograph(home: Home, camera: Camera, lighting: Lighting | None) -> HomeExa
     matrices[:, :, 3] += to_image[:, 3]
     packed = home.catalogue.packed
     nearness, hits = rasterise(packed, placements.shapes, matrices, camera.height, camera.width)
-    image = None
-    if lighting is not None:
-        image = shade(
-            packed, placements, nearness, hits, to_home[None, :3].copy(), lighting.lamp,
-            lighting.color, lighting.ambient,
-        )  # fmt: skip
+    image = shade(packed, placements, nearness, hits, to_home[None, :3].copy(), *lighting)
 
     near, seen = nearness[SOLID].ravel(), hits[SOLID, ..., 0].ravel()
     (glazed,) = np.nonzero(nearness[GLASS].ravel() > near)

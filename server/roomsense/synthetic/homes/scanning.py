@@ -16,11 +16,12 @@ from roomsense.synthetic.homes.rendering import HomeExample
 
 _SCAN_REACH = 6.0
 _MARGIN = 0.25  # A headset's mesh ends this far beyond the room's walls.
-_BAND = 2.5  # Distances to a surface are cut off at this many cells.
+_BAND = 2.5  # A view counts this many cells behind a surface as solid.
+_FREE = 0.3  # Space counts as wholly empty from this share of the band in front of a surface.
 
 
 def joined_scan(views: Sequence[HomeExample]) -> HomeExample:
-    """The views' readings as one cloud. It has colours if the views have images."""
+    """The views' readings as one coloured cloud."""
     points, colors, labels, owners = [], [], [], []
     for view in views:
         readings = decode(view.frame)
@@ -29,11 +30,8 @@ def joined_scan(views: Sequence[HomeExample]) -> HomeExample:
         points.append(readings.world_points()[is_near])
         labels.append(view.labels.take(kept))
         owners.append(view.owners.take(kept))
-        if view.frame.image is not None:
-            colors.append(np.reshape(view.frame.image, (-1, 3)).take(kept, axis=0))
-    frame = Frame(
-        points=np.concatenate(points), colors=np.concatenate(colors) if colors else None, up="z"
-    )
+        colors.append(np.asarray(view.frame.image).reshape(-1, 3).take(kept, axis=0))
+    frame = Frame(points=np.concatenate(points), colors=np.concatenate(colors), up="z")
     return HomeExample(frame, np.concatenate(labels), np.concatenate(owners))
 
 
@@ -91,8 +89,8 @@ def _fuse(
                 ahead = (depth[row, column] - far) / (_BAND * cell)
                 if depth[row, column] > 0 and ahead > -1:
                     # Surfaces outweigh empty space, so that table tops and chair backs survive.
-                    weight = 1.0 if ahead < 0.4 else 0.05
-                    sums[i, j, k, 0] += weight * min(ahead, 1.0)
+                    weight = 1.0 if ahead < _FREE else 0.05
+                    sums[i, j, k, 0] += weight * min(ahead, _FREE)
                     sums[i, j, k, 1] += weight
                     if abs(ahead) < (1 if nearest[i, j, k] < 0 else 0.35):
                         nearest[i, j, k] = owners[row, column]
@@ -101,7 +99,7 @@ def _fuse(
 @kernel
 def _skin(field: Floats, nearest: Indices, jitter: Array) -> tuple[Floats, Indices]:
     """Points where the field passes zero between two cells, spread along the surface there."""
-    most = 6 * (np.abs(field) < 1).sum()
+    most = field.size
     points, owners, count = np.empty((most, 3), np.float32), np.empty(most, np.int32), 0
     for i in range(1, field.shape[0] - 1):
         for j in range(1, field.shape[1] - 1):
