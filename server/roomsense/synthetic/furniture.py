@@ -49,7 +49,7 @@ def _clutter(rng: Generator, width: float, depth: float, top: float) -> Piece:
 
 
 def _pile(rng: Generator, width: float, depth: float, top: float) -> Piece:
-    """Bags and coats, which make a table look like a sofa or a bed."""
+    """A heap of bags and coats. It teaches the network that a loaded table is not a sofa."""
     x, y = rng.uniform(-0.4, 0.4, 2) * (width, depth)
     return [
         Part("otherprop", _centred(a, x + dx), _centred(b, y + dy), (top, top + height))

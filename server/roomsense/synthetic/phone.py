@@ -75,7 +75,10 @@ def _windows(projected: Array, camera: Camera) -> Indices:
 def _cast(
     rays: Floats, centres: Floats, halves: Floats, windows: Indices, height: int, width: int
 ) -> tuple[Floats, Indices, Indices]:
-    """The depth, box and face axis of each pixel, by the slab test in each box's own axes."""
+    """Each pixel's depth, the box that it shows, and the axis of that box's face.
+
+    A ray is inside a box where it is between all three pairs of the box's faces.
+    """
     depth = np.full((height, width), np.inf, np.float32)
     boxes, faces = np.zeros((height, width), np.int32), np.zeros((height, width), np.int32)
     for box in range(len(centres)):

@@ -28,7 +28,7 @@ class TruePlane:
 
 
 def true_boxes(room: GeneratedRoom) -> list[TrueBox]:
-    """Without clutter. A bed includes its pillows, and a counter the cabinet beneath it."""
+    """The furniture's boxes. A bed includes its pillows, and a counter the cabinet beneath it."""
     names, boxes = np.array(NYU40)[room.labels], []
     names[names == "pillow"] = "bed"
     for piece in range(1, room.pieces.max() + 1):

@@ -19,7 +19,7 @@ from roomsense.support.arrays import Array, Bytes, Indices
 from roomsense.synthetic.sensors import Sensor, degrade, narrowed
 from roomsense.training.generated import generated_examples
 
-GENERATED = 0.22  # views for each real example
+GENERATED = 0.22  # the usual number of generated views for each real example
 _DEGRADED_SHARE, _NARROW_SHARE = 0.4, 0.2
 _MAX_VOXELS = 16_000
 _SCORED_POINTS = 1600
@@ -76,7 +76,8 @@ def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | 
         cloud, labels = cloud.take(inside), labels[inside]
         grid = grid_subset(cloud.points, cell)
 
-    # Half by point, as accuracy is measured, and half by voxel, so far surfaces count too.
+    # Half of the scored voxels are drawn by their number of points, as accuracy is measured.
+    # The others are drawn evenly, so that distant surfaces, which have few points, count too.
     half = _SCORED_POINTS // 2
     scored = np.concatenate([rng.integers(0, len(cloud), half), rng.choice(grid.kept, half)])
     scored = scored[labels[scored] != NO_LABEL]
@@ -104,7 +105,7 @@ def _as_a_phone_sees(example: Example, rng: Generator) -> Example:
 
 
 def _crop(cloud: Cloud, rng: Generator) -> Array:
-    """Everything, one side of a plane through the origin, or a ball; sometimes thinned."""
+    """The points to keep: all, those on one side of a plane, or a ball. Some are thinned out."""
     points, draw = cloud.points, rng.random()
     inside = np.ones(len(points), bool)
     if draw < 0.35:
@@ -129,16 +130,17 @@ def _column(cloud: Cloud, kept: Indices, rng: Generator) -> Array:
 
 
 def _move(cloud: Cloud, rng: Generator) -> Cloud:
+    """Turn, stretch, mirror and shift a cloud, and sometimes forget its camera."""
     has_camera = cloud.has_camera and rng.random() > 0.15
     yaw = rng.normal(0, 0.2) if has_camera else rng.uniform(0, 2 * np.pi)
     stretch = rng.uniform(0.9, 1.1) * rng.uniform((0.87, 0.87, 0.96), (1.15, 1.15, 1.04))
     stretch[0] *= rng.choice([-1, 1])
     matrix = (yaw_rotation(yaw) + rng.normal(0, 0.012, (3, 3))) * stretch
-    # Moving the points moves the camera: phones are held higher, lower and nearer than tripods.
+    # The camera stays at the origin, so a shift of the points varies where it seems to be held.
     shift = rng.normal(0, (0.1, 0.15, 0.1)) * (2 if rng.random() < 0.25 else 1)
     points = cloud.points @ matrix.T.astype(np.float32) + shift.astype(np.float32)
     view = cloud.view
-    if view is not None:  # Each point keeps its pixel.
+    if view is not None:  # The projection undoes the move, so each point keeps its pixel.
         back = view.projection[:, :3] @ np.linalg.inv(matrix)
         view = View(view.image, np.column_stack([back, view.projection[:, 3] - back @ shift]))
     return Cloud(points, cloud.colors, has_camera, view)

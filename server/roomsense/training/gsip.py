@@ -44,7 +44,7 @@ class GsipSettings:
 
 
 @dataclass(frozen=True, eq=False)
-class _Unit:
+class _TrainingCloud:
     attributes: Attributes
     cell: float
     candidates: Array  # the labelled points
@@ -73,7 +73,7 @@ def train_gsip(
     for unit in tqdm(chain(first, units), "features", total=count, mininterval=2):
         own = label_set.regroup(unit.labels)
         wanted = min(-(-settings.rows // count), _MAX_ROWS_A_CLOUD)
-        # The smallest of exponentials over the odds: a weighted draw without replacement.
+        # Sorting by an exponential draw over the odds picks by the odds, without replacement.
         drawn = np.argsort(rng.exponential(size=len(own)) / odds[own])[:wanted]
         features = hop_features(unit.attributes, unit.cell, scales).rows(unit.candidates[drawn])
         rows.append(features.astype(f"float{settings.bits}"))
@@ -115,7 +115,7 @@ def boost(rows: Array, labels: Array, classes: int, rounds: int) -> xgboost.Boos
     return booster
 
 
-def _rooms(data: Dataset, cell: float) -> Iterator[_Unit]:
+def _rooms(data: Dataset, cell: float) -> Iterator[_TrainingCloud]:
     found = False
     for example in data:
         readings = decode(example.frame)
@@ -127,12 +127,14 @@ def _rooms(data: Dataset, cell: float) -> Iterator[_Unit]:
         (labelled,) = np.nonzero(labels != NO_LABEL)
         if len(labelled):
             found, has_color = True, cloud.colors is not None
-            yield _Unit(paper_attributes(cloud, cell), cell, labelled, labels[labelled], has_color)
+            yield _TrainingCloud(
+                paper_attributes(cloud, cell), cell, labelled, labels[labelled], has_color
+            )
     if not found:
         raise InputError(f"no labelled point is left after thinning on a grid of {cell} m")
 
 
-def _augmented(data: Dataset, rng: Generator) -> Iterator[_Unit]:
+def _augmented(data: Dataset, rng: Generator) -> Iterator[_TrainingCloud]:
     for sample in augmented_samples(data, rng):
         attributes = phone_attributes(sample.voxels)
-        yield _Unit(attributes, sample.cell, sample.scored, sample.labels, has_color=False)
+        yield _TrainingCloud(attributes, sample.cell, sample.scored, sample.labels, has_color=False)

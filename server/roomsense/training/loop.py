@@ -14,13 +14,15 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from roomsense.formats.dataset import Dataset
+from roomsense.labels import NYU40, NYU50
+from roomsense.support.errors import InputError
 from roomsense.support.threads import cores
 from roomsense.training.augment import GENERATED, Sample, augmented_samples
 from roomsense.training.muon import Muon
 
 _BATCH = 4
 _LEAST_STEPS = 1000
-_FIRST_PHASE = 0.38  # of the steps, at the full rate; after that it falls to zero
+_FIRST_PHASE = 0.38  # This share of the steps has the full learning rate; then it falls to zero.
 _WEIGHT_DECAY = 0.04
 _CHECKPOINT_STEPS = 200
 
@@ -38,6 +40,8 @@ class Run:
 
     def begin(self, default_epochs: int) -> dict[str, Any]:
         """Seed PyTorch, and return the recipe."""
+        if self.furniture and self.data.classes not in (NYU40, NYU50):
+            raise InputError("--furniture needs data with NYUv2's classes, as the homes have those")
         torch.set_num_threads(cores())
         torch.manual_seed(self.seed)
         steps = math.ceil(
@@ -56,7 +60,7 @@ class Run:
         }
 
     def checkpoint(self, recipe: dict[str, Any]) -> Path:
-        """Named after the recipe, so that only the same one takes it up."""
+        """Its name comes from the recipe, so that a run with other settings does not resume it."""
         return (
             self.folder
             / f"checkpoint-{zlib.crc32(repr((recipe, self.data.classes)).encode()):08x}.pt"
@@ -71,6 +75,7 @@ def fit(
     colorless: float,
 ) -> None:
     """Train, going on from the checkpoint if a run was cut short."""
+    # Muon suits the hidden layers' matrices; AdamW takes the first and last layers and the norms.
     is_hidden = {w: w.ndim > 1 and "body." in name for name, w in network.named_parameters()}
     optimizers = [
         Muon([w for w in is_hidden if is_hidden[w]], run.rate, _WEIGHT_DECAY),
@@ -112,7 +117,7 @@ def fit(
 
 
 def _freeze_norms(network: nn.Module) -> None:
-    """Four unlike scenes give noisy batch statistics, so the second phase fixes them."""
+    """A batch of four scenes has noisy statistics, so the second phase uses the running ones."""
     for module in network.modules():
         if isinstance(module, nn.BatchNorm1d):
             module.eval()

@@ -1,6 +1,6 @@
 """Muon (Jordan et al. 2024): momentum whose update is made orthogonal before it is applied.
 
-PyTorch's own does that step in bfloat16, which most CPUs emulate slowly.
+PyTorch's own Muon does that step in bfloat16, which most CPUs emulate slowly.
 """
 
 from collections.abc import Iterable

@@ -16,7 +16,7 @@ WIDTHS = (24, 32, 64, 96, 128)
 DOWN_BLOCKS = (0, 1, 1, 2, 3)
 UP_BLOCKS = (0, 1, 1, 1)
 _HEAD_WIDTH = 40
-_CHUNK_FLOATS = 1 << 18  # Training gathers in pieces that stay in the processor's cache.
+_CHUNK_FLOATS = 1 << 18  # Training gathers this much at a time, to stay in the CPU's cache.
 
 Tables = Mapping[str, Tensor]
 
@@ -85,7 +85,10 @@ class ResidualBlock(nn.Module):
 
 
 class Stage(nn.Module):
-    """One level: down from the finer level, blocks, the coarser levels, blocks, and back up."""
+    """One level of the U-Net. It pools the finer level, and adds its result back to that.
+
+    Its own blocks run before and after the coarser levels.
+    """
 
     def __init__(self, depth: int) -> None:
         super().__init__()

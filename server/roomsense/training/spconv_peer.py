@@ -1,4 +1,4 @@
-"""The same layers and weights in spconv: the benchmark's peer, and an independent check."""
+"""The sparse network rebuilt in the spconv library, to compare speed and results with."""
 
 import logging
 import warnings

@@ -58,14 +58,6 @@ class Catalogue:
     roles: dict[str, list[Article]]  # A role is empty if the libraries have none of its models.
     packed: PackedShapes
 
-    def credits(self) -> dict[str, list[str]]:
-        """The creators of the models in use, by licence."""
-        creators: dict[str, set[str]] = {}
-        for articles in self.roles.values():
-            for _, _, listing in articles:
-                creators.setdefault(listing.licence, set()).add(listing.creator)
-        return {licence: sorted(names) for licence, names in creators.items()}
-
 
 def open_catalogue(folder: Path, held_out: bool = False) -> Catalogue:
     """Read the .sh3f libraries in a folder.

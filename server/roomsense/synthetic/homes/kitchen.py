@@ -5,9 +5,9 @@ import math
 from roomsense.synthetic.homes.clutter import ON_BASINS, ON_WORKTOPS, scatter
 from roomsense.synthetic.homes.floor_plan import HomeRoom, Size, Spot
 from roomsense.synthetic.homes.home import HomeBuilder
-from roomsense.synthetic.homes.paints import Paint
+from roomsense.synthetic.homes.units import BASIN_DEPTH, add_appliance, add_cupboard, add_sink
 
-_SLAB, _PLINTH = 0.04, 0.1
+_SLAB = 0.04  # a worktop's thickness
 _FULL_HEIGHT = ("refrigerator", "tall unit", "oven tower")
 _WIDTHS = {"refrigerator": (0.6, 0.9), "stove": (0.6, 0.9), "sink": (0.6, 1), "unit": (0.4, 0.9)}
 
@@ -76,7 +76,7 @@ class FittedUnits:
             size = width, depth + 0.12, builder.rng.uniform(1.45, 1.95)
             self._add_appliance(kind, spot.moved(0, 0.05), size)
         elif kind == "stove":
-            self._add_appliance(kind, spot, (width, depth + 0.06, self.top), 0.3)
+            self._add_appliance(kind, spot, (width, depth + 0.06, self.top))
         elif kind in ("dishwasher", "washer"):
             self._add_appliance(kind, spot, (width, depth, under))
         elif kind in ("oven", "oven tower"):
@@ -93,11 +93,10 @@ class FittedUnits:
         elif kind == "unit" and self.is_modelled and (article := builder.pick("base-unit")):
             builder.put(article, spot, (width, depth, self.top - 0.01), self.paint)
         else:
-            self._add_cupboard(spot, (width, depth, under), is_hollow=kind == "sink")
+            self._add_cupboard(spot, (width, depth, under), has_basin=kind == "sink")
         if kind in ("hob", "oven") and (article := builder.pick("hob")):
-            builder.put(
-                article, spot.moved(z=self.top), (0.57, 0.5, article.listing.size[2] + 0.01)
-            )
+            hob = 0.57, 0.5, article.listing.size[2] + 0.01
+            builder.put(article, spot.moved(z=self.top), hob)
 
     def _add_above(self, kind: str, spot: Spot, width: float) -> None:
         builder, (bottom, top) = self.builder, self.wall_units
@@ -119,53 +118,12 @@ class FittedUnits:
         if kind == "unit" and width > 0.55 and builder.chance(0.25):
             self._add_appliance("microwave", spot.moved(0, -0.08, self.top), (0.5, 0.38, 0.29))
 
-    def _add_cupboard(self, spot: Spot, size: Size, is_hollow: bool = False) -> None:
-        """A carcass with doors or drawers. A hollow one leaves room for a basin."""
-        builder, (width, depth, height) = self.builder, size
-        plinth = _PLINTH if spot.z == self.room.bounds.bottom else 0
-        builder.begin("cabinet", spot)
-        carcass = width, depth - 0.07, height - 0.2 * is_hollow
-        builder.add_block(spot.moved(0, -0.035), carcass, self.paint)
-        for hand in -1, 1:
-            side = spot.moved(hand * (width / 2 - 0.01), -0.01, plinth)
-            builder.add_block(side, (0.02, depth - 0.02, height - plinth), self.paint)
-        columns, rows = (1, 3) if plinth and builder.chance(0.25) else (1 + (width > 0.62), 1)
-        across, up = width / columns, (height - plinth) / rows
-        for column in range(columns):
-            for row in range(rows):
-                x = (column + 0.5) * across - width / 2
-                front = spot.moved(x, depth / 2 - 0.01, plinth + row * up)
-                builder.add_block(front, (across - 0.01, 0.02, up - 0.01), self.paint)
-                handle = front.moved(0, 0.02, up * (0.85 if plinth else 0.1))
-                builder.add_block(handle, (0.12, 0.025, 0.015), self.metal)
+    def _add_cupboard(self, spot: Spot, size: Size, has_basin: bool = False) -> None:
+        paints, is_on_floor = (self.paint, self.metal), spot.z == self.room.bounds.bottom
+        add_cupboard(self.builder, spot, size, paints, has_plinth=is_on_floor, has_basin=has_basin)
 
-    def _add_appliance(self, role: str, spot: Spot, size: Size, modelled: float = 0.6) -> None:
-        """A model, with the chance `modelled`, or else a block with a handle and controls."""
-        builder, (width, depth, height) = self.builder, size
-        article = builder.pick(role) if role != "dishwasher" else None
-        if article and (role == "washer" or builder.chance(modelled)):
-            builder.put(article, spot, size, self.metal)
-            return
-        builder.begin(role.removeprefix("double-"), spot)
-        builder.add_block(spot, size, self.metal)
-        front, dark = spot.moved(0, depth / 2), builder.paint("dark")
-        builder.add_block(
-            front.moved(0, 0.025, 0.76 * height), (0.8 * width, 0.03, 0.02), self.metal
-        )
-        strip = 0.6 if role == "refrigerator" else 0.87
-        builder.add_block(
-            front.moved(z=strip * height), (width, 0.01, 0.02 + 0.07 * (strip > 0.8)), dark
-        )
-        if role not in ("refrigerator", "dishwasher"):
-            builder.add_block(
-                front.moved(z=0.25 * height), (0.7 * width, 0.01, 0.42 * height), dark
-            )
-        if role == "stove":
-            builder.add_block(
-                spot.moved(0, 0.04 - depth / 2, height), (width, 0.08, 0.18), self.metal
-            )
-            if hob := builder.pick("hob"):
-                builder.add(hob.shape, spot.moved(0, 0.03, height), (width - 0.04, 0.5, 0.03), None)
+    def _add_appliance(self, role: str, spot: Spot, size: Size) -> None:
+        add_appliance(self.builder, role, spot, size, self.metal)
 
     def _add_worktop(self, stretch: list[tuple[str, Spot, float]]) -> None:
         """One worktop over units that stand side by side, with a hole for each sink."""
@@ -178,14 +136,16 @@ class FittedUnits:
             x, y = (-width / 2, width / 2), (-half, half + 0.01)
             if kind != "sink":
                 placed = builder.add_span(spot, x, y, slab, self.stone)
-                free += [placed] * (kind not in ("hob", "oven"))
+                if kind not in ("hob", "oven"):
+                    free.append(placed)
                 continue
+            # The hole reaches `a` to each side, and `b` to the front and back.
             a, b = min(width / 2 - 0.06, builder.rng.uniform(0.22, 0.42)), half - 0.1
             for spans in ((x[0], -a), y), ((a, x[1]), y), (x, (y[0], -b)), (x, (b, y[1])):
                 builder.add_span(spot, *spans, slab, self.stone)
-            sinks.append((spot.moved(z=self.top - 0.17), a, b))
+            sinks.append((spot.moved(z=self.top - BASIN_DEPTH), 2 * a, 2 * b))
         for sink in sinks:
-            _add_sink(builder, *sink, self.metal)
+            add_sink(builder, *sink, self.metal)
         for placed in free:
             scatter(builder, placed, self.clutter, density=7)
 
@@ -202,15 +162,3 @@ class FittedUnits:
             for index in range(count := int(width / 0.6)):
                 x, turn = ((index + 0.5) / count - 0.5) * width, rng.gauss(0, math.pi / 12)
                 builder.put(stool, spot.moved(x, -depth / 2 - 0.15, 0, turn), stool.listing.size)
-
-
-def _add_sink(builder: HomeBuilder, bottom: Spot, a: float, b: float, paint: Paint) -> None:
-    """A basin that reaches `a` to each side and `b` to the front and back, and its tap."""
-    builder.begin("sink", bottom)
-    builder.add_span(bottom, (-a, a), (-b, b), (0, 0.01), paint)
-    for hand in -1, 1:
-        builder.add_block(bottom.moved(hand * a), (0.04, 2 * b, 0.175), paint)
-        builder.add_block(bottom.moved(0, hand * b), (2 * a, 0.04, 0.175), paint)
-    height = builder.rng.uniform(0.12, 0.3)
-    builder.add_block(bottom.moved(0, -b - 0.03, 0.17), (0.035, 0.035, height), paint)
-    builder.add_block(bottom.moved(0, 0.05 - b, 0.15 + height), (0.03, 0.18, 0.025), paint)
