@@ -64,7 +64,7 @@ def open_catalogue(folder: Path, held_out: bool = False) -> Catalogue:
 
     With `held_out`, the seats, tables and beds are those that training never sees.
     """
-    listed = {}
+    listed: dict[str, tuple[ZipFile, Listing]] = {}
     for path in sorted(folder.glob("*.sh3f")):
         library, listings = open_library(path)
         listed |= {listing.id: (library, listing) for listing in listings}

@@ -9,7 +9,7 @@ from roomsense.synthetic.homes.floor_plan import HomeRoom
 from roomsense.synthetic.homes.groups import stand
 from roomsense.synthetic.homes.home import Home, HomeBuilder
 from roomsense.synthetic.homes.kitchen import FittedUnits
-from roomsense.synthetic.homes.shapes import BLOCK, CYLINDER
+from roomsense.synthetic.homes.shapes import CYLINDER
 from roomsense.synthetic.homes.structure import add_flight, build_structure
 
 # fmt: off
@@ -139,8 +139,8 @@ def _add_rug(builder: HomeBuilder, room: HomeRoom) -> None:
     spot = room.anywhere(rng)._replace(yaw=rng.gauss(0, 0.03))
     size = width, width * rng.uniform(0.6, 1), rng.uniform(0.005, 0.02)
     if room.holds(spot, width / 2):
-        builder.begin("floor mat", spot)
         if article and builder.chance(0.4):
-            builder.add(article.shape, spot, size, None)
+            builder.put(article, spot, size)
         else:
-            builder.add(BLOCK, spot, size, builder.paint("cloth"))
+            builder.begin("floor mat", spot)
+            builder.add_block(spot, size, builder.paint("cloth"))

@@ -2,7 +2,7 @@
 
 import math
 
-from roomsense.synthetic.homes.clutter import ON_BASINS, ON_WORKTOPS, scatter
+from roomsense.synthetic.homes.clutter import ON_BASINS, ON_WORKTOPS, put_down, scatter
 from roomsense.synthetic.homes.floor_plan import HomeRoom, Size, Spot
 from roomsense.synthetic.homes.home import HomeBuilder
 from roomsense.synthetic.homes.units import BASIN_DEPTH, add_appliance, add_cupboard, add_sink
@@ -22,7 +22,6 @@ class FittedUnits:
         self.top, self.depth = rng.uniform(0.86, 0.94), rng.uniform(0.57, 0.65)
         self.wall_units = self.top + rng.uniform(0.42, 0.6), min(rng.uniform(2.1, 2.4), room.height)
         self.is_modelled = builder.chance(0.4)  # The others are built of blocks.
-        self.clutter = ON_BASINS if room.kind == "bathroom" else ON_WORKTOPS
 
     def add_kitchen(self) -> None:
         """Along two or three walls, and sometimes an island."""
@@ -38,12 +37,17 @@ class FittedUnits:
             self._add_island()
 
     def add_vanity(self) -> bool:
-        width = self.builder.rng.uniform(0.6, 1.3)
+        """A bathroom's cupboard with a sink in its top. False if there is no room for it."""
+        rng = self.builder.rng
+        width = rng.uniform(0.6, 1.3)
         self.metal, self.depth = self.builder.paint("white"), 0.52
-        spot = self.room.at_wall(self.builder.rng, (width, self.depth, self.top), clear=0.5)
+        spot = self.room.at_wall(rng, (width, self.depth, self.top), clear=0.5)
         if spot:
             self._add_base("sink", spot, width)
             self._add_worktop([("sink", spot, width)])
+            for _ in range(rng.randint(0, 5)):
+                behind = spot.moved(rng.uniform(-0.45, 0.45) * width, -0.21, self.top)
+                put_down(self.builder, rng.choice(ON_BASINS), behind, (0.09, 0.3))
         return spot is not None
 
     def _add_run(self, side: int, wanted: list[str]) -> None:
@@ -147,7 +151,7 @@ class FittedUnits:
         for sink in sinks:
             add_sink(builder, *sink, self.metal)
         for placed in free:
-            scatter(builder, placed, self.clutter, density=7)
+            scatter(builder, placed, ON_WORKTOPS, density=7)
 
     def _add_island(self) -> None:
         builder, rng = self.builder, self.builder.rng
@@ -157,7 +161,7 @@ class FittedUnits:
         self._add_cupboard(spot.moved(0, 0.08), (width - 0.04, depth - 0.2, self.top - _SLAB))
         builder.begin("counter", spot)
         top = builder.add_block(spot.moved(z=self.top - _SLAB), (width, depth, _SLAB), self.stone)
-        scatter(builder, top, self.clutter)
+        scatter(builder, top, ON_WORKTOPS)
         if (stool := builder.pick("stool")) and builder.chance(0.7):
             for index in range(count := int(width / 0.6)):
                 x, turn = ((index + 0.5) / count - 0.5) * width, rng.gauss(0, math.pi / 12)

@@ -29,7 +29,7 @@ def _dot(a: Vector, b: Vector) -> float:
 
 @inlined
 def _row(rows: Array, i: int) -> Vector:
-    return rows[i, 0], rows[i, 1], rows[i, 2]
+    return 1.0 * rows[i, 0], 1.0 * rows[i, 1], 1.0 * rows[i, 2]  # Always in float64.
 
 
 @inlined
@@ -155,7 +155,7 @@ def shade(
                 s = (point[0] if is_level else point[0] + point[1]) / paints[i, 4]
                 t = (point[1] if is_level else point[2]) / paints[i, 4]
             elif texture >= 0:
-                tint = np.float32(1), np.float32(1), np.float32(1)
+                tint = 1.0, 1.0, 1.0
                 for k, opposite in enumerate((_cross(b, c), _cross(c, a), _cross(a, b))):
                     weight = _dot(opposite, normal) / area
                     s, t = s + weight * uv[face, k, 0], t + weight * uv[face, k, 1]
