@@ -1,6 +1,6 @@
 """Long trials of a server of its own, too slow and too timed for the test suite.
 
-Usage: python tests/soak.py overload|flood|mutations|leaks|hour
+Usage: python tests/soak.py overload|flood|mutations|leaks|hour|exports|stop|reloads|memory
 """
 
 import socket
@@ -16,6 +16,7 @@ import msgpack
 import numpy as np
 import psutil
 
+import soak_rooms
 from roomsense.client.encoded import EncodedFrames
 from roomsense.client.local_server import local_server
 from roomsense.client.replay import replay
@@ -32,7 +33,7 @@ def lap(frames=300):
     )
 
 
-def flood(server, tape, rate, seconds, fuse=False):
+def flood(server, encoded, rate, seconds, fuse=False):
     """Send at `rate`, whatever the window. Returns each answer's due time, age and type."""
     answers, count = {}, int(rate * seconds)
     with stream(server, up="z", fuse=fuse, budget_ms=0) as (connection, _):
@@ -44,7 +45,7 @@ def flood(server, tape, rate, seconds, fuse=False):
                 if time.perf_counter() > started + seconds:
                     break
                 sent.append(time.perf_counter())
-                connection.send(with_id(tape.templates[number % len(tape.times)], number))
+                connection.send(with_id(encoded.templates[number % len(encoded.times)], number))
             connection.send(msgpack.packb({"type": "reset"}))
 
         threading.Thread(target=send).start()
@@ -57,11 +58,11 @@ def flood(server, tape, rate, seconds, fuse=False):
 
 
 def overload(server):
-    tape = lap(60)
+    encoded = lap(60)
     hello = {"fuse": False, "budget_ms": 0, "model": "sparse"}
-    capacity = summarise(replay(tape, server.url, hello, 4, 0, 5))["answered_fps"]
+    capacity = summarise(replay(encoded, server.url, hello, 4, 0, 5))["answered_fps"]
     with ProcessPoolExecutor(4) as pool:
-        floods = [pool.submit(flood, server, tape, 3 * capacity / 4, 60) for _ in range(4)]
+        floods = [pool.submit(flood, server, encoded, 3 * capacity / 4, 60) for _ in range(4)]
         answers = [answer for each in floods for answer in each.result()]
     print(
         f"capacity {capacity:.0f} frames a second; {len(answers) / 60:.0f} sent, each answered once"
@@ -74,11 +75,11 @@ def overload(server):
 
 
 def beside_a_flood(server):
-    tape = lap()
+    encoded = lap()
     for fuse in True, False:
         with ProcessPoolExecutor(1) as pool:
-            flooding = pool.submit(flood, server, tape, 100_000, 21)
-            report = summarise(replay(tape, server.url, {"fuse": fuse}, 1, 30, 20))
+            flooding = pool.submit(flood, server, encoded, 100_000, 21)
+            report = summarise(replay(encoded, server.url, {"fuse": fuse}, 1, 30, 20))
         within = report["round_trips_within_budget"] * report["answered"] / report["offered"]
         rate = len(flooding.result()) / 21
         print(f"fuse {fuse}: {within:.1%} within 33 ms, beside {rate:.0f} frames a second")
@@ -168,6 +169,8 @@ def hour(server):
 
 if __name__ == "__main__":
     trials = {"overload": overload, "flood": beside_a_flood, "mutations": mutations}
+    if sys.argv[1] in soak_rooms.TRIALS:
+        sys.exit(soak_rooms.run(sys.argv[1]))
     trial = (trials | {"leaks": leaks, "hour": hour})[sys.argv[1]]
     with local_server(*["--model", "sparse"] * (trial in (overload, beside_a_flood))) as own:
         trial(own)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from itertools import islice
@@ -19,6 +20,7 @@ from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.scans import read_scan
 from roomsense.pipeline.gather import gather
 from roomsense.pipeline.profile import Profile
+from roomsense.segmenters.models import model_folder
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -32,18 +34,18 @@ def test_the_demo_prints_latency_and_draws_the_room(tmp_path, capsys):
     assert np.asarray(Image.open(tmp_path / "room.png")).std() > 20
 
 
-def test_a_tape_keeps_its_pace_and_turns_round():
-    tape = EncodedFrames([0, 1, 3], [b""] * 3, "y")
-    assert list(islice(tape.schedule(1, None), 5)) == [(0, 1), (2, 2), (4, 1), (5, 0), (6, 1)]
-    assert list(islice(tape.schedule(0, 10), 2)) == [(0, 0), (0.1, 1)]
+def test_encoded_frames_keep_their_pace_and_turn_round():
+    frames = EncodedFrames([0, 1, 3], [b""] * 3, "y")
+    assert list(islice(frames.schedule(1, None), 5)) == [(0, 1), (2, 2), (4, 1), (5, 0), (6, 1)]
+    assert list(islice(frames.schedule(0, 10), 2)) == [(0, 0), (0.1, 1)]
 
 
 def test_replay_accounts_for_every_frame(server, views):
-    tape = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
-    hurried = summarise(replay(tape, server.url, {}, clients=3, fps=100_000))
+    frames = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
+    hurried = summarise(replay(frames, server.url, {}, clients=3, fps=100_000))
     assert hurried["offered"] == 18 == hurried["answered"] + hurried["skipped_by_client"]
     assert hurried["dropped_by_server"] == 0
-    assert summarise(replay(tape, server.url, {"fuse": False}, fps=0))["sources"] == {"sparse": 6}
+    assert summarise(replay(frames, server.url, {"fuse": False}, fps=0))["sources"] == {"sparse": 6}
 
 
 def test_gathering_takes_the_majority(views):
@@ -134,3 +136,16 @@ def test_the_pytorch_example_makes_a_working_model(tmp_path, room):
     run_example("03_your_own_onnx.py", tmp_path)
     labels = Pipeline(tmp_path).label(room.frame).labels
     assert np.mean((labels == 0) == is_class(room, "floor")) > 0.95
+
+
+def test_a_models_class_names_cannot_drive_the_terminal(tmp_path, capsys, room):
+    folder = shutil.copytree(model_folder("sparse"), tmp_path / "model")
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["classes"][1] = "\x1b[2Jfloor\x9b\n"
+    (folder / "model.json").write_text(json.dumps(manifest))
+    np.save(scan := tmp_path / "scan.npy", room.frame.points)
+    table = run_cli(capsys, "segment", scan, "-o", tmp_path / "out.ply", "--model", folder)
+    assert r"\x1b[2Jfloor\x9b\n" in table
+    with pytest.raises(SystemExit) as refusal:
+        run_cli(capsys, "segment", scan, "-o", tmp_path / "\x1b[2J.txt")
+    assert r"\x1b[2J" in str(refusal.value)

@@ -4,7 +4,8 @@ import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer
 from typing import Any
 
-from roomsense.cli.options import DEFAULT_PORT, add_labels, number
+from roomsense.cli.options import add_labels, number
+from roomsense.protocol import DEFAULT_PORT
 
 
 def add_url(parser: _ActionsContainer) -> None:

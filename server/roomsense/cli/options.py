@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-DEFAULT_PORT = 8765
 _SLIMMER_OPTIONS = ("simplify", "cell", "ratio", "cluster_size", "k")
 
 

@@ -19,7 +19,7 @@ from roomsense.room.room import Room
 from roomsense.scene.describe import DescribedObject, DescribedSurface, describe_room
 from roomsense.segmenters.models import load_model
 from roomsense.support.arrays import Array
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
 from roomsense.synthetic.sensors import Sensor, degrade
@@ -33,7 +33,7 @@ _INDOOR = label_sets(NYU40)["indoor"]
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class ClientCoordinates:
     """A client's coordinates. A world point is `turn @ generated point + shift`."""
 
     up: str
@@ -41,7 +41,7 @@ class World:
     shift: Array
 
     @classmethod
-    def draw(cls, seed: int) -> "World":
+    def draw(cls, seed: int) -> "ClientCoordinates":
         rng = np.random.default_rng([seed, 1])
         return cls("yz"[seed % 2], rng.uniform(-np.pi, np.pi), rng.uniform(-20, 20, 3))
 
@@ -66,11 +66,13 @@ class World:
         return self.to_generated((_CORNERS * box["size"]) @ turn.T + box["center"])
 
 
-def remember(views: Iterable[Example], up: str, model: str) -> Room:
+def fused_room(views: Iterable[Example], up: str, model: str) -> Room:
     """Fuse the views into a room, without a budget. The model "true" gives the true labels."""
     if model != "true":
         loaded = load_model(model)
-        pipeline = Pipeline(loaded, fuse=(memory := StreamMemory(Room(loaded.classes, up))))
+        pipeline = Pipeline(
+            loaded, fuse=True, memory=(memory := StreamMemory(Room(loaded.classes, up)))
+        )
         for view in views:
             pipeline.label(view.frame)
         return memory.room
@@ -78,26 +80,28 @@ def remember(views: Iterable[Example], up: str, model: str) -> Room:
     for view in views:
         assert view.frame.camera is not None
         readings = decode(view.frame)
-        if placed := memory.look(view.frame.camera, readings, _INDOOR):
+        if placed := memory.place(view.frame.camera, readings, _INDOOR):
             placed.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
     return memory.room
 
 
-def walked(seed: int, model: str, sensor: Sensor | None, frames: int = 60) -> tuple[Room, World]:
-    world, rng = World.draw(seed), np.random.default_rng(seed)
+def walked_room(
+    seed: int, model: str, sensor: Sensor | None, frames: int = 60
+) -> tuple[Room, ClientCoordinates]:
+    world, rng = ClientCoordinates.draw(seed), np.random.default_rng(seed)
     views = walk(generate_room(seed), frames)
     sensed = (degrade(view, rng, sensor) if sensor else view for view in views)
-    return remember(map(world.moved, sensed), world.up, model), world
+    return fused_room(map(world.moved, sensed), world.up, model), world
 
 
 @dataclass
-class Score:
+class SceneScore:
     """Counts for each kind of thing, under the names in `_COLUMNS`."""
 
     rows: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def add_planes(
-        self, planes: list[TruePlane], surfaces: list[DescribedSurface], world: World
+        self, planes: list[TruePlane], surfaces: list[DescribedSurface], world: ClientCoordinates
     ) -> None:
         unmatched = list(surfaces)
         for plane in planes:
@@ -112,7 +116,11 @@ class Score:
             self.rows[surface["kind"]]["extra"] += 1
 
     def add_boxes(
-        self, truths: list[TrueBox], objects: list[DescribedObject], world: World, labels: LabelSet
+        self,
+        truths: list[TrueBox],
+        objects: list[DescribedObject],
+        world: ClientCoordinates,
+        labels: LabelSet,
     ) -> None:
         """A true box is `found` if its IoU with an object is over a quarter.
 
@@ -153,7 +161,7 @@ def _indoor_name(name: str) -> str:
     return _INDOOR.classes[_INDOOR.group_of[NYU40.index(name)]]
 
 
-def _plane_error(plane: TruePlane, surface: DescribedSurface, world: World) -> float:
+def _plane_error(plane: TruePlane, surface: DescribedSurface, world: ClientCoordinates) -> float:
     """The farthest that a corner lies from the plane. A top must also cover the true middle."""
     corners = world.to_generated(surface["polygon"])
     if surface["kind"] != plane.kind or surface["normal"] @ world.turn @ plane.normal < 0.9:
@@ -180,9 +188,9 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=3000)
     parser.add_argument("--rooms", type=int, default=30)
     options = parser.parse_args()
-    planes, boxes = Score(), Score()
+    planes, boxes = SceneScore(), SceneScore()
     for seed in range(options.first_seed, options.first_seed + options.rooms):
-        room, world = walked(seed, options.model, SENSORS[options.sensor])
+        room, world = walked_room(seed, options.model, SENSORS[options.sensor])
         scene, truth = describe_room(room), generate_room(seed)
         planes.add_planes(true_planes(truth), scene["surfaces"], world)
         boxes.add_boxes(true_boxes(truth), scene["objects"], world, room.label_set)

@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.frames.result import Result
 from roomsense.support.arrays import Array
-from roomsense.support.tables import format_table
+from roomsense.support.terminal import format_table
 
 
 class Shares:

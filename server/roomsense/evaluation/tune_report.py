@@ -1,4 +1,4 @@
-"""A sweep as the paper's table, as JSON, and as curves."""
+"""The results of a sweep as a table like the Slimmer paper's, as JSON, and as curves."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,7 +7,8 @@ from typing import Any
 
 from roomsense.evaluation.qoe import LAMBDAS, Outcome, best
 from roomsense.pipeline.slimmer import Slimmer
-from roomsense.support.tables import format_table
+from roomsense.support.atomic import replacing
+from roomsense.support.terminal import format_table
 
 _COLORS = {
     "grid": "#1f77b4",
@@ -103,4 +104,5 @@ def draw_curves(path: Path, outcomes: Sequence[Outcome], title: str, weight: flo
         axes.grid(alpha=0.25)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=100, format="png")
+    with replacing(path) as file:
+        figure.savefig(file, dpi=100, format="png")

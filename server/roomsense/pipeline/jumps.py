@@ -6,7 +6,7 @@ import numpy as np
 
 from roomsense.frames.decode import Readings
 from roomsense.frames.frame import Camera
-from roomsense.room.visibility import DepthMap, Overlap, compare
+from roomsense.room.visibility import DepthMap, Overlap, compare_with_depth
 from roomsense.support.arrays import Array
 
 _SAMPLES = 1000
@@ -23,7 +23,7 @@ class PosedFrame:
     readings: Readings
     _depth: DepthMap | None = None
 
-    @property  # Python 3.11's cached_property has one lock for all sessions.
+    @property  # Not a cached_property, which in Python 3.11 has one lock for all sessions.
     def depth(self) -> DepthMap:
         self._depth = self._depth or DepthMap.of(self.readings, self.camera)
         return self._depth
@@ -36,7 +36,7 @@ class PosedFrame:
 
 
 def follows_from(earlier: Camera, before: PosedFrame, now: PosedFrame, frames: int) -> bool | None:
-    """Whether the depth bears out the move that the poses claim; None if it cannot tell.
+    """Whether the depth confirms the move that the poses claim; None if it cannot tell.
 
     A jump shows as depth that fits far better if the camera stood still, or went on for these
     `frames` as it had from `earlier`. No clock is used, so any pace of replay is judged alike.
@@ -58,6 +58,8 @@ def _misfit(before: PosedFrame, now: PosedFrame, pose: Array) -> float | None:
     points = before.readings.cloud.points
     sample = points[:: len(points) // _SAMPLES | 1].copy()
     to_cloud = np.linalg.inv(now.to_world) @ now.camera.pose @ np.linalg.inv(pose) @ before.to_world
-    overlap = Overlap.of(compare(sample, now.depth.nearest, now.depth.seen_from(to_cloud)))
+    overlap = Overlap.of(
+        compare_with_depth(sample, now.depth.nearest, now.depth.seen_from(to_cloud))
+    )
     in_sight = sum(overlap)
     return 1 - overlap.on_surface / in_sight if in_sight > _LEAST_OVERLAP * len(sample) else None

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from roomsense.formats.dataset import Dataset
 from roomsense.labels import NYU40, NYU50
 from roomsense.support.errors import InputError
-from roomsense.support.threads import cores
+from roomsense.support.machine import cores
 from roomsense.training.augment import GENERATED, Sample, augmented_samples
 from roomsense.training.muon import Muon
 

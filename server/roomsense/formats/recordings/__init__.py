@@ -1,5 +1,6 @@
 """Recordings: folders or zip archives from scanning apps and datasets, and recorded sessions."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from roomsense.formats.guards import reading
 from roomsense.formats.recording import Recording
 from roomsense.formats.recordings import arkitscenes, polycam, record3d, scanner_app, stray, tum
 from roomsense.formats.recordings.files import Files, open_files
-from roomsense.formats.recordings.playback import Contents, playable
+from roomsense.formats.recordings.playback import FrameListing, playable
 from roomsense.formats.recordings.session import open_session
 from roomsense.formats.recordings.session_file import SUFFIX, is_session
 from roomsense.support.errors import InputError
@@ -18,7 +19,7 @@ class _Layout(NamedTuple):
     kind: str
     up: str
     marker: str  # a pattern for a file that only this layout has
-    read: Callable[[Files], Contents]
+    read: Callable[[Files], FrameListing]
 
 
 _LAYOUTS = (
@@ -39,7 +40,12 @@ def is_recording(path: Path) -> bool:
     return (path.suffix.lower() in (".zip", ".r3d") and path.is_file()) or is_session(path)
 
 
-def open_recording(path: Path) -> Recording:
+def open_recording(path: str | os.PathLike[str]) -> Recording:
+    """Open a folder or archive from a scanning app or dataset, or a recorded session.
+
+    A path that is missing or is no usable recording raises an InputError that names it.
+    """
+    path = Path(os.fsdecode(path))
     with reading(path):
         if is_session(path):
             return open_session(path)

@@ -1,4 +1,4 @@
-"""GSIP's four encoder and four decoder hops."""
+"""GSIP's hops: four that pool features onto ever fewer points, and four that carry them back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.knn import k_nearest
-from roomsense.geometry.simplify import lottery_numbers
+from roomsense.geometry.simplify import index_hashes
 from roomsense.segmenters.gsip.attributes import Attributes
 from roomsense.support.arrays import Array, Floats, Indices
 from roomsense.support.threads import in_parallel
@@ -21,8 +21,8 @@ Scales = Sequence[tuple[float, float]]  # a mean and a deviation for each hop
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
-    """Every point's features, expanded on request: all at once they take 1 kB a point."""
+class HopFeatures:
+    """Every point's features. `rows` expands them on request, as in full they take 1 kB a point."""
 
     own: Floats
     coarser: Floats
@@ -38,10 +38,12 @@ class Features:
 
 def random_share(count: int, one_in: int) -> Array:
     kept = -(-count // one_in)
-    return np.sort(np.argpartition(lottery_numbers(count), kept - 1)[:kept])
+    return np.sort(np.argpartition(index_hashes(count), kept - 1)[:kept])
 
 
-def hop_features(attributes: Attributes, spacing: float, scales: Scales | None = None) -> Features:
+def hop_features(
+    attributes: Attributes, spacing: float, scales: Scales | None = None
+) -> HopFeatures:
     """Without `scales`, each hop is standardised by this cloud's own mean and deviation."""
     positions, values = attributes.positions, attributes.values
     levels, used_scales = [], []
@@ -59,7 +61,7 @@ def hop_features(attributes: Attributes, spacing: float, scales: Scales | None =
         positions, values = centres, (pooled - np.float32(mean)) / np.float32(max(deviation, 1e-6))
     for own, nearest in reversed(levels[1:]):
         values = _join(own, values, nearest)
-    return Features(attributes.values, values, levels[0][1], used_scales)
+    return HopFeatures(attributes.values, values, levels[0][1], used_scales)
 
 
 @kernel
@@ -72,7 +74,7 @@ def _pool(
     best = np.empty(width, np.float32)
     for i in range(start, stop):
         best[:] = -np.inf
-        for k in range(0, count, 4):  # Four at a time, to pass over `best` less often.
+        for k in range(0, count, 4):  # Taking four at a time passes over `best` less often.
             a, b = np.uint32(neighbours[i, k]), np.uint32(neighbours[i, min(k + 1, count - 1)])
             c = np.uint32(neighbours[i, min(k + 2, count - 1)])
             d = np.uint32(neighbours[i, min(k + 3, count - 1)])
