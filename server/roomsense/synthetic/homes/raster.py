@@ -167,7 +167,7 @@ def shade(
             brightness = ambient + (1 - ambient) * (0.6 + 0.7 * facing) / (1 + 0.05 * distance)
             # Creases are darker. On a plane, nearness is the mean of two opposite neighbours';
             # in a crease it is a little less, and behind another thing's edge much less.
-            step = 1 + (3 * u + 5 * v) % reach  # It varies, so that the shadow fades out.
+            step = 1 + (u * u * 7 ^ v * v * 13) // 4 % reach  # It is scrambled, to fade the shadow.
             across, down = min(step, u, width - 1 - u), min(step, v, height - 1 - v)
             for du, dv in (across, 0), (0, down), (across, down), (across, -down):
                 pair = nearness[SOLID, v - dv, u - du] + nearness[SOLID, v + dv, u + du]
