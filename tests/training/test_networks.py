@@ -22,7 +22,7 @@ from roomsense.segmenters.vision.patches import IMAGE_FEATURES, SMALL, delegates
 torch = pytest.importorskip("torch", reason="PyTorch is the `train` extra")
 
 from roomsense.training.augment import make_sample  # noqa: E402
-from roomsense.training.batches import Loss, collate  # noqa: E402
+from roomsense.training.batches import Loss, collate, iou_loss  # noqa: E402
 from roomsense.training.crops import Crop, EncodedCrops  # noqa: E402
 from roomsense.training.export import load_weights  # noqa: E402
 from roomsense.training.loop import Run  # noqa: E402
@@ -165,6 +165,16 @@ def test_the_loss_tells_a_fine_class_from_its_parent(views):
         for guess in ("stove", "otherstructure", "wall")
     )
     assert stove < 0.01 < 1 < parent < wall
+
+
+def test_the_iou_loss_of_sure_guesses_is_one_minus_their_mean_iou():
+    truth, guesses = np.random.default_rng(0).choice(4, (2, 300), p=(0.6, 0.25, 0.1, 0.05))
+    ious = [
+        np.sum((truth == k) & (guesses == k)) / np.sum((truth == k) | (guesses == k))
+        for k in range(4)
+    ]
+    loss = iou_loss(50 * torch.eye(4)[guesses], torch.from_numpy(truth))
+    assert loss.item() == pytest.approx(1 - np.mean(ious), abs=1e-5)
 
 
 def test_sparse_learns_a_users_classes_from_the_shipped_weights(tmp_path, capsys):

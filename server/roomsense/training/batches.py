@@ -70,3 +70,17 @@ class Loss:
             for group_of, merge, weights in self.terms
         ]
         return torch.stack(terms).mean()
+
+
+def iou_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """A smooth stand-in for one minus mean IoU: Lovász-softmax (Berman et al. 2018).
+
+    Each class's errors are sorted, and each is weighted by the IoU that it would cost.
+    """
+    present = labels.unique()
+    truth = (labels == present[:, None]).float()
+    errors, order = (truth - logits.softmax(dim=1).T[present]).abs().sort(descending=True)
+    truth = truth.gather(1, order)
+    total = truth.sum(dim=1, keepdim=True)
+    lost = 1 - (total - truth.cumsum(dim=1)) / (total + (1 - truth).cumsum(dim=1))
+    return (errors * lost.diff(prepend=torch.zeros_like(total))).sum(dim=1).mean()

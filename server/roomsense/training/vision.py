@@ -15,7 +15,7 @@ from roomsense.segmenters.vision.encoder_specs import SMALL_ENCODER, EncoderSpec
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, bilinear_taps, delegates
 from roomsense.support.errors import InputError
 from roomsense.training.augment import Sample
-from roomsense.training.batches import Loss, collate
+from roomsense.training.batches import Loss, collate, iou_loss
 from roomsense.training.calibrate import best_temperature
 from roomsense.training.crops import CROPS, EncodedCrops
 from roomsense.training.export import export_image_head, export_network
@@ -25,6 +25,9 @@ from roomsense.training.warm_start import start_from
 
 # A second loss classifies the image features alone, so that the head learns from the first step.
 _IMAGE_LOSS_WEIGHT = 0.3
+_IOU_LOSS_WEIGHT = 0.75
+# The cell that the model serves at. Beside the base encoder's time, the finest one costs little.
+_CELLS = {"small": 0.06, "base": 0.04}
 
 
 def train_vision(
@@ -65,9 +68,8 @@ def train_vision(
             )
             for name in own[0]
         }
-        total = loss(
-            network({**batch.inputs, **joined, "image": image}, batch.scored), batch.labels
-        )
+        logits = network({**batch.inputs, **joined, "image": image}, batch.scored)
+        total = loss(logits, batch.labels) + _IOU_LOSS_WEIGHT * iou_loss(logits, batch.labels)
         scored = image.index_select(0, batch.scored)
         if (seen := scored.any(dim=1)).any():
             total = total + _IMAGE_LOSS_WEIGHT * loss(probe(scored[seen]), batch.labels[seen])
@@ -75,7 +77,11 @@ def train_vision(
 
     fit(nn.ModuleList([network, head, probe]), run, recipe, loss_of, colorless=0.05)
     manifest = VisionManifest(
-        classes=run.data.classes, cell=0.06, coarsest_cell=0.1, notes=recipe, encoder=encoder.name
+        classes=run.data.classes,
+        cell=_CELLS[encoder.name],
+        coarsest_cell=0.1,
+        notes=recipe,
+        encoder=encoder.name,
     )
     _write_model(run.folder, manifest, network, head, held_out)
     run.checkpoint(recipe).unlink(missing_ok=True)
