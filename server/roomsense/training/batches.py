@@ -22,7 +22,7 @@ class Batch:
 
 
 def collate(samples: Sequence[Sample]) -> Batch:
-    """Join samples into one cloud whose parts do not touch."""
+    """Join samples into one cloud. Their indices are shifted, so that they share no neighbours."""
     sizes = np.array([[len(level.slots) for level in s.voxels.levels] for s in samples])
     starts, totals = np.cumsum(sizes, axis=0) - sizes, sizes.sum(axis=0)
     own_tables = [index_tables(sample.voxels.levels) for sample in samples]

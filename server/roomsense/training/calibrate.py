@@ -16,7 +16,7 @@ _TEMPERATURES = np.geomspace(0.5, 3, 37)
 
 
 def best_temperature(folder: Path, held_out: Dataset) -> float:
-    """The one under which mean confidence equals accuracy, over the model's label sets."""
+    """The temperature at which mean confidence equals accuracy, averaged over the label sets."""
     segmenter, rng = load_model(folder).with_image[0], np.random.default_rng(0)
     scores, truth = [], []
     for example in held_out.spread(200):

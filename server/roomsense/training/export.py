@@ -60,7 +60,7 @@ def _export(
             output_names=[output],
             dynamic_shapes=(open_axes,),
             opset_version=18,
-            optimize=False,  # It would fold the batch norms away; onnxruntime does so at load.
+            optimize=False,  # Optimising would merge the batch norms, which `--init` must read.
             verbose=False,
         )
     assert program is not None

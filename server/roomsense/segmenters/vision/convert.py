@@ -13,7 +13,7 @@ from roomsense.support.arrays import Array
 
 _LAYERS, _HEAD_WIDTH = 12, 64
 _PIXEL_MEAN, _PIXEL_DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-# Seven bits, because x86 processors without VNNI saturate on products of two full bytes.
+# Weights get seven bits, because x86 processors without VNNI overflow on two full bytes.
 _WEIGHT_RANGE = 63
 _CONTRIB = "com.microsoft"
 
@@ -66,6 +66,7 @@ class _GraphBuilder:
 def build_encoder(spec: EncoderSpec, weights: Mapping[str, Array]) -> onnx.ModelProto:
     """From `patches` (1 x N x 588, 0 to 255) and their `positions` to `tokens` (1 x N x width)."""
     graph = _GraphBuilder(weights)
+    # The pixels' normalisation is folded into the first layer's kernel and bias.
     kernel = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
     kernel = kernel / _PIXEL_DEVIATION[:, None]
     bias = weights["embeddings.patch_embeddings.projection.bias"]
@@ -79,6 +80,7 @@ def build_encoder(spec: EncoderSpec, weights: Mapping[str, Array]) -> onnx.Model
         if number in spec.tapped_layers:
             tapped.append(graph.norm(x, "layernorm"))
     joined = graph.op("Concat", *tapped, axis=2)
+    # The first token describes the whole image, and is dropped.
     graph.op("Slice", joined, np.array([1]), np.array([1 << 30]), np.array([1]), output="tokens")
 
     patches, positions, tokens = (

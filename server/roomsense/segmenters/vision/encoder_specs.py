@@ -15,8 +15,8 @@ class EncoderSpec:
     is_fetched_at_first_use: bool
     width: int
     tapped_layers: tuple[int, ...]  # Their outputs, side by side, are a patch's features.
-    float_layers: tuple[int, ...]  # Their last matrix product stays in float32.
-    ms_a_patch: float  # on the reference machine, for the budget controller
+    float_layers: tuple[int, ...]  # The second product of their MLP stays in float32.
+    ms_a_patch: float  # Its time on the reference machine, for the budget controller.
     strength: float  # The weight of its labels in a room's memory, at the larger image size.
 
     @property
@@ -49,9 +49,9 @@ BASE_ENCODER = EncoderSpec(
     is_fetched_at_first_use=False,
     width=768,
     tapped_layers=(6, 9, 11, 12),
-    # A few activations there are 50 times the others, so 8 bits would round the others to zero.
+    # A few activations there are 30 to 50 times the usual, so 8 bits would lose the usual ones.
     float_layers=(9, 12),
-    ms_a_patch=0.7,
+    ms_a_patch=0.65,
     strength=200,
 )
 ENCODERS = {spec.name: spec for spec in (SMALL_ENCODER, BASE_ENCODER)}
