@@ -53,6 +53,14 @@ def add_arguments(parser: ArgumentParser) -> None:
             default=0.22,
             help="views of generated rooms for each NYUv2 frame (0.22)",
         )
+        kind.add_argument(
+            "--furniture",
+            type=Path,
+            nargs="?",
+            const=Path("/usr/share/sweethome3d/furniture"),
+            metavar="DIR",
+            help="furnish the generated rooms from Debian's sweethome3d-furniture",
+        )
     vision.add_argument(
         "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
     )
@@ -93,7 +101,14 @@ def run(args: Namespace) -> None:
                 f'{error}: install the train extra, pip install ".[train]"'
             ) from error
         training = Run(
-            data, args.output, args.epochs, args.init, args.seed, args.rate, args.generated
+            data,
+            args.output,
+            args.epochs,
+            args.init,
+            args.seed,
+            args.rate,
+            args.generated,
+            args.furniture,
         )
         if args.kind == "sparse":
             train_sparse(training)
