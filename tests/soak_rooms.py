@@ -21,7 +21,7 @@ from roomsense.room.snapshot import VOXEL
 from roomsense.room.store import RoomStore
 from roomsense.synthetic.phone import walk
 from roomsense.synthetic.room import generate_room
-from serving import ask, floor_at, http, request_export, running, stream
+from serving import ask, floor_at, http, request_export, rooms, running, stream
 from viewing import steady_walk, viewing
 
 VOXELS = 900_000
@@ -38,7 +38,7 @@ def save_building(store, names):
     columns["points"] += np.repeat(np.float32(places), len(one["points"]), axis=0)[:VOXELS]
     keys, rows = np.unique(cell_keys(columns["points"], VOXEL), return_index=True)
     room = Room(pipeline.model.classes, "y", name=names[0], space="anchor")
-    room.restore(keys, np.ones(len(keys), int), **{n: c[rows] for n, c in columns.items()})
+    room.restore(keys, np.ones(len(keys), int), {n: c[rows] for n, c in columns.items()})
     store.save(room)
     for name in names[1:]:
         shutil.copy(store.path(names[0]), store.path(name))
@@ -75,10 +75,11 @@ def change(stack, server, name):
 
 
 def timed_stop(server, store, names):
+    listed, before = rooms(server), store.count_voxels("untouched")
     started = time.perf_counter()
     server.process.terminate()
     status, seconds = server.process.wait(), time.perf_counter() - started
-    saved = sum(len(store.load(name)) not in (0, store.count_voxels("untouched")) for name in names)
+    saved = sum(len(store.load(name)) == listed[name]["voxels"] != before for name in names)
     print(f"the stop took {seconds:.1f} s, saved {saved} of {len(names)}, and ended with {status}")
 
 

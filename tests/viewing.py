@@ -85,8 +85,6 @@ def save_hall(folder, name, columns, rows):
     evidence[:, NYU40.index("floor")] = 255
     room = Room(NYU40, "z", name=name, space="hall")
     room.origin = np.array([0, 0, 1.45])
-    room.restore(
-        cell_keys(points, VOXEL), np.ones(len(x), np.int64),
-        points=points, evidence=evidence, weights=np.ones(len(x)), toward=(0, 0, 1),
-    )  # fmt: skip
+    fields = {"points": points, "evidence": evidence, "weights": 1, "toward": (0, 0, 1)}
+    room.restore(cell_keys(points, VOXEL), np.ones(len(x), np.int64), fields)
     RoomStore(folder).save(room)

@@ -181,12 +181,12 @@ class Room:
             count += len(slots)
         return {name: copy[:count] for name, copy in copies.items()}
 
-    def restore(self, keys: Keys, seen: Keys, **columns: Array) -> None:
-        """Fill an empty room with what `columns` gave."""
+    def restore(self, keys: Keys, seen: Keys, columns: dict[str, Array]) -> None:
+        """Fill an empty room with what `columns` gave. The dict is emptied, to free its memory."""
         slots = self._grid.add(keys, seen)
         used = slice(1, len(slots) + 1)  # An empty room gives out its slots in order.
-        for name, values in columns.items():
-            getattr(self._grid.voxels, name)[used] = values
+        for name in list(columns):
+            getattr(self._grid.voxels, name)[used] = columns.pop(name)
         self.version = self.clock = int(seen.max(initial=0)) + 1
         self._grid.voxels.changed[used] = self.clock
         self._decided.clear()

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from roomsense.formats.guards import reading
 from roomsense.geometry.voxels import BIAS, BITS, number_cells
-from roomsense.room.blocks import BLOCK_MASK
+from roomsense.room.blocks import BLOCK_MASK, lazy_zeros
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
 from roomsense.room.snapshot import VOXEL
 from roomsense.room.stored_scene import Scene
@@ -22,6 +22,7 @@ from roomsense.support.schema import Strict, describe
 FORMAT: Final = 1
 _HEADER, _MAX_HEADER_BYTES = "room.json", 16 << 20
 _IDENTITY = "identity.txt"
+_READ_BYTES = 4 << 20
 _SHIFTS = (2 * BITS, BITS, 0)
 
 
@@ -78,8 +79,8 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
             "weights": ("<f4", (count,)),
         }
         columns = {name: _column(archive, name, *form) for name, form in layout.items()}
-        keys = _keys(cells := columns.pop("cells"))
-        _check(cells, keys, columns)
+        keys = _keys(columns["cells"])
+        _check(columns.pop("cells"), keys, columns)
         if any(not 0 <= box.label < len(header.classes) for box in header.scene.objects):
             raise InputError("an object's label is not one of its classes")
         if not all(np.linalg.norm(surface.across()) > 0 for surface in header.scene.surfaces):
@@ -90,7 +91,7 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
         )
         room.origin, room.last_scene = np.array(header.origin), header.scene
         room.identity = _identity(archive)
-        room.restore(keys, columns.pop("seen").copy(), **columns)
+        room.restore(keys, columns.pop("seen"), columns)
         return room
 
 
@@ -130,15 +131,24 @@ def _column(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, .
         np.lib.format.read_magic(member)
         if np.lib.format.read_array_header_1_0(member) != (shape, False, np.dtype(dtype)):
             raise InputError(f"{name} is not {np.dtype(dtype).name} of shape {shape}")
-        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        return np.frombuffer(member.read(size + 1), dtype).reshape(shape)
+        # This memory goes back to the system at once, so a load needs little beyond the room.
+        column = lazy_zeros((shape[0] + 1, *shape[1:]), dtype)[:-1]
+        content = column.reshape(-1).view(np.uint8)
+        for start in range(0, len(content), _READ_BYTES):
+            part = content[start : start + _READ_BYTES]
+            part[:] = np.frombuffer(member.read(len(part)), np.uint8, len(part))
+        if member.read(1):  # Reaching the end is also what checks the checksum.
+            raise InputError(f"{name} is longer than its shape")
+        return column
 
 
 def _check(cells: Array, keys: Array, columns: dict[str, Array]) -> None:
     is_sound = (
         ((cells > -BIAS // 2) & (cells < BIAS // 2)).all()
         and len(number_cells(keys)[1]) == len(keys)
-        and (np.abs(columns["points"] - cells * VOXEL) < VOXEL).all()
+        and all(
+            (np.abs(columns["points"][:, i] - cells[:, i] * VOXEL) < VOXEL).all() for i in range(3)
+        )
         and (np.abs(columns["toward"]) < 2).all()
         and ((columns["weights"] > 0) & (columns["weights"] < np.inf)).all()
         and ((columns["seen"] >= 0) & (columns["seen"] < 1 << 62)).all()

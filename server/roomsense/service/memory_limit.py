@@ -70,7 +70,8 @@ class MemoryLimit:
         """Cheap enough for every frame."""
         if (now := time.monotonic()) - self._checked_at >= _GROWTH_SECONDS:
             self._checked_at, could_grow = now, self._may_grow
-            self._may_grow = self._make_space(1) >= 1
+            with self._lock:  # Running work counts only as measured, as its reserve is generous.
+                self._may_grow = self._make_space(1 - self._reserved) > -self._reserved
             if could_grow and not self._may_grow:
                 log.warning("%s. Frames are still labelled", self._refusal("rooms to grow"))
         return self._may_grow
