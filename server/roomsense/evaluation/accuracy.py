@@ -13,7 +13,6 @@ from roomsense.labels import (
     NYU50,
     LabelSet,
     class_indices,
-    find_label_set,
     label_sets,
     merge_classes,
 )
@@ -52,7 +51,7 @@ class Scoring:
 
 def choose_scoring(model: Model, data_classes: Sequence[str], labels: str | None) -> Scoring:
     """Score in the set named `labels`. Without one, find classes that the model and data share."""
-    predicted = find_label_set(model.classes, labels, f"the model {model.name!r}")
+    predicted = model.label_set(labels)
     data_classes, truths = tuple(data_classes), list(label_sets(data_classes).values())
     if data_classes == NYU50:
         truths.append(_indoor_without_additions())

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from roomsense.support.errors import InputError
+from roomsense.support.terminal import escaped
 
 MAX_POINTS = 100_000_000
 OUT_OF_MEMORY = "there is not enough memory for it"
@@ -42,8 +43,7 @@ def reading(name: Path | str) -> Iterator[None]:
         code = "too_large" if getattr(error, "code", "") == "too_large" else "bad_file"
         message = f"cannot read {name}: {_cause(error)[:_MAX_CAUSE]}"
         # The message may quote the file, and ends up in terminals and logs.
-        message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
-        raise UnreadableFile(message, code) from error
+        raise UnreadableFile(escaped(message), code) from error
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from os import PathLike
 
 from roomsense.frames.frame import Frame
 from roomsense.frames.result import Result
-from roomsense.labels import LabelSet, find_label_set
+from roomsense.labels import LabelSet
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.pipeline.schedule import Schedule
 from roomsense.pipeline.slimmer import Slimmer
@@ -40,7 +40,7 @@ class Pipeline:
     ) -> None:
         self.model = model if isinstance(model, Model) else load_model(model)
         if not isinstance(labels, LabelSet):
-            labels = find_label_set(self.model.classes, labels, f"the model {self.model.name!r}")
+            labels = self.model.label_set(labels)
         self.label_set, self._fuse, self._memory = labels, fuse, memory
         self._schedule = Schedule(self.model, slimmer or Slimmer(), budget_ms, fuse)
 

@@ -15,7 +15,7 @@ from roomsense.labels import LabelSet
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.scan_views import can_use_views, label_through_views
 from roomsense.pipeline.slimmer import Slimmer
-from roomsense.segmenters.models import Model, for_bare_clouds, load_model
+from roomsense.segmenters.models import Model, for_bare_clouds
 
 Named = TypeVar("Named")
 
@@ -41,9 +41,8 @@ def label(
     `up` is "y", "z", or "auto" to tell it from the geometry, which raises InputError if it cannot.
     A vision model also looks at views of a coloured cloud, which takes seconds for each room.
     """
-    frame, chosen = _upright(points, colors, up), for_scans(model, colors is not None)
-    loaded = chosen if isinstance(chosen, Model) else load_model(chosen)
-    return _label_whole(frame, loaded, labels, slimmer)
+    frame = _upright(points, colors, up)
+    return _label_whole(frame, for_scans(model, colors is not None), labels, slimmer)
 
 
 def label_scan(
@@ -68,11 +67,14 @@ def label_scan(
 
 
 def _label_whole(
-    frame: Frame, model: Model, labels: LabelSet | str | None, slimmer: Slimmer | None
+    frame: Frame,
+    model: Model | str | PathLike[str],
+    labels: LabelSet | str | None,
+    slimmer: Slimmer | None,
 ) -> Result:
     pipeline = Pipeline(model, labels, slimmer)
-    if can_use_views(model, frame):
-        return label_through_views(frame, model, pipeline.label_set, slimmer or Slimmer())
+    if can_use_views(pipeline.model, frame):
+        return label_through_views(frame, pipeline.model, pipeline.label_set, slimmer or Slimmer())
     return pipeline.label(frame)
 
 

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+from roomsense.labels import LabelSet, find_label_set
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.gsip.segmenter import GsipSegmenter
 from roomsense.segmenters.manifest import (
@@ -43,6 +44,9 @@ class Model:
     without_image: Segmenter
     coarsest_cell: float
     notice: str | None = None  # Tells the user what could not be loaded, and why.
+
+    def label_set(self, name: str | None) -> LabelSet:
+        return find_label_set(self.classes, name, f"the model {self.name!r}")
 
 
 def model_folder(model: str | PathLike[str]) -> Path:

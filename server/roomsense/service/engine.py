@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from roomsense.labels import find_label_set
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.profile import Profile
@@ -91,7 +90,7 @@ class Engine:
         model = self.models.if_warm(*use) or await in_pool(
             Work.LOADING_MODELS, self.models.warm_up, *use
         )
-        labels = find_label_set(model.classes, hello.labels, f"the model {model.name!r}")
+        labels = model.label_set(hello.labels)
         if not self.sessions.knows(hello.resume):
             await in_pool(Work.JOINING, self.memory.require, _SESSION_BYTES, "another session")
 

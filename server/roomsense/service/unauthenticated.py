@@ -19,9 +19,8 @@ _deadlines: dict[asyncio.Transport, asyncio.TimerHandle] = {}  # the oldest firs
 
 def _set_deadline(transport: asyncio.Transport, seconds: float) -> None:
     _lift_deadline(transport)
-    if (
-        len(_deadlines) >= _MOST_CONNECTIONS
-    ):  # If the newest were refused, idle ones could lock everyone out.
+    # If the newest were refused, idle ones could lock everyone out.
+    if len(_deadlines) >= _MOST_CONNECTIONS:
         _cut(next(iter(_deadlines)))
     _deadlines[transport] = asyncio.get_running_loop().call_later(seconds, _cut, transport)
 

@@ -7,7 +7,7 @@ import numpy as np
 from roomsense.formats.dataset import Example
 from roomsense.frames.frame import Camera, Frame
 from roomsense.geometry.jit import kernel
-from roomsense.geometry.rotations import yaw_rotation
+from roomsense.geometry.rotations import look_rotation, yaw_rotation
 from roomsense.labels import NO_LABEL
 from roomsense.support.arrays import Array, Floats, Indices
 from roomsense.synthetic.room import GeneratedRoom
@@ -22,10 +22,8 @@ def phone_camera(
     focal: float = _IPHONE_FOCAL, roll: float = 0,
 ) -> Camera:  # fmt: skip
     """A camera in a z-up world. At yaw 0 it heads along +y; a negative pitch looks down."""
-    cos, sin = np.cos(pitch), np.sin(pitch)
-    tilt = np.array([[1, 0, 0], [0, -sin, -cos], [0, cos, -sin]])
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = yaw_rotation(yaw) @ tilt @ yaw_rotation(roll), position
+    pose[:3, :3], pose[:3, 3] = look_rotation(yaw, pitch) @ yaw_rotation(roll), position
     width, height = size
     return Camera(*size, focal * width, focal * width, (width - 1) / 2, (height - 1) / 2, pose)
 
