@@ -1,10 +1,14 @@
 """Inputs and plain answers that several test files use."""
 
+import json
+
 import numpy as np
+import onnx
 
 from roomsense.cli.main import main
 from roomsense.formats.ply import write_labelled_ply
 from roomsense.labels import NYU40
+from roomsense.segmenters.models import model_folder
 from roomsense.synthetic.room import generate_room
 from roomsense.synthetic.scanner import scan
 
@@ -38,6 +42,22 @@ def share_called(name, result, where):
 
 def is_class(example, name):
     return example.labels == NYU40.index(name)
+
+
+def model_of_40_classes(parent):
+    """A folder as a user trained it before the ten finer classes: `sparse` without their rows."""
+    folder, graph = parent / "forty", onnx.load(model_folder("sparse") / "model.onnx")
+    for weights in graph.graph.initializer:
+        if "classify" in weights.name:
+            rows = onnx.numpy_helper.to_array(weights)[:40]
+            weights.CopyFrom(onnx.numpy_helper.from_array(rows, weights.name))
+    del graph.graph.value_info[:]
+    graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 40
+    folder.mkdir()
+    onnx.save(graph, folder / "model.onnx")
+    manifest = {"format": 1, "kind": "sparse", "classes": NYU40, "cell": 0.06}
+    (folder / "model.json").write_text(json.dumps(manifest))
+    return folder
 
 
 def run_cli(capsys, *arguments):

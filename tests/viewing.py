@@ -85,6 +85,7 @@ def save_hall(folder, name, columns, rows):
     evidence[:, NYU40.index("floor")] = 255
     room = Room(NYU40, "z", name=name, space="hall")
     room.origin = np.array([0, 0, 1.45])
-    fields = {"points": points, "evidence": evidence, "weights": 1, "toward": (0, 0, 1)}
+    weights, toward = np.ones(len(x)), np.tile([0, 0, 1], (len(x), 1))
+    fields = {"points": points, "evidence": evidence, "weights": weights, "toward": toward}
     room.restore(cell_keys(points, VOXEL), np.ones(len(x), np.int64), fields)
     RoomStore(folder).save(room)

@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import numpy as np
@@ -12,6 +12,7 @@ from roomsense.support.arrays import Array, Bytes, Floats
 from roomsense.support.errors import InputError
 
 NO_LABEL = 255
+FLOOR_NAMES = ("floor", "floor mat")
 _ROWS_AT_ONCE = 64
 
 # fmt: off
@@ -121,6 +122,10 @@ class LabelSet:
         )
         return _likeliest(probabilities, group_of, len(self.classes), scale)
 
+    def for_classes(self, classes: Sequence[str], own: Sequence[str]) -> "LabelSet":
+        """The same set for a model with other `classes`, where this one is for `own`."""
+        return replace(self, group_of=tuple(self.regroup(class_indices(classes, own)).tolist()))
+
     def regroup(self, labels: Array) -> Bytes:
         """Labels in the model's own classes as labels in this set."""
         table = np.full(256, NO_LABEL, np.uint8)
@@ -164,6 +169,15 @@ def merge_classes(name: str, groups: Groups, classes: Sequence[str]) -> LabelSet
         for each in classes
     )
     return LabelSet(name, tuple(groups), group_of)
+
+
+def room_classes(classes: Sequence[str]) -> tuple[str, ...]:
+    """The classes of a named room for a model. Models with NYU40 and NYU50 share their rooms."""
+    return NYU50 if tuple(classes) == NYU40 else tuple(classes)
+
+
+def floor_classes(classes: Sequence[str]) -> list[int]:
+    return [index for index, name in enumerate(classes) if name.lower() in FLOOR_NAMES]
 
 
 def class_indices(source: Sequence[str], target: Sequence[str]) -> Bytes:

@@ -58,7 +58,7 @@ def test_smoothed_depth_has_soft_edges_slow_waves_and_no_holes(views):
 def test_training_draws_both_smoothed_and_raw_sensors():
     rng = np.random.default_rng(0)
     sensors = [Sensor.draw(rng) for _ in range(100)]
-    assert 20 < sum(sensor.waves > 0 and not sensor.missing for sensor in sensors) < 50
+    assert 20 < sum(sensor.waves > 0 and not sensor.missing for sensor in sensors) < 60
     assert 20 < sum(sensor.missing > 0 for sensor in sensors) < 60
 
 

@@ -11,7 +11,6 @@ from helpers import is_class, run_cli
 from roomsense.evaluation.accuracy import FINE_CLASSES, Tally, choose_scoring
 from roomsense.evaluation.evaluate import evaluate, format_evaluation
 from roomsense.evaluation.floor import floor_shares, mirrored
-from roomsense.evaluation.labelled_surface import LabelledSurface
 from roomsense.evaluation.named_boxes import score_frame
 from roomsense.evaluation.point_order import unchanged_shares
 from roomsense.evaluation.shares import Shares
@@ -26,6 +25,7 @@ from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.models import Model
 from roomsense.support.errors import InputError
+from roomsense.synthetic.labelled_surface import LabelledSurface
 from roomsense.synthetic.phone import phone_camera
 
 CLASSES = ("floor", "table")
@@ -87,11 +87,11 @@ def test_the_floor_rows_tell_a_model_that_assumes_a_standing_camera(floor_and_ta
     assert (shares["after a crouch and a turn"], shares["a close table is not floor"]) == (0, 100)
 
 
-def test_the_floor_rows_tell_a_model_that_trusts_the_lowest_point(floor_and_table):
+def test_a_model_that_trusts_the_lowest_point_is_shown_no_reflections(floor_and_table):
     model = model_of(lambda points: points[:, 2] < points[:, 2].min() + 0.1)
     shares = percents(floor_shares([floor_and_table], CLASSES, model, Slimmer()))
     assert (shares["from 0.3 m up"], shares["after a crouch and a turn"]) == (100, 100)
-    assert (shares["as a scan"], shares["with 5% mirrored"]) == (100, 0)
+    assert (shares["as a scan"], shares["with 5% mirrored"]) == (100, 100)
 
 
 def test_mirrored_points_are_added_under_the_floor(floor_and_table):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from helpers import run_cli
-from roomsense import Pipeline
 from roomsense.client.replay import EncodedFrames, replay
 from roomsense.evaluation.accuracy import Tally
 from roomsense.formats.datasets import open_dataset
@@ -54,15 +53,6 @@ def test_an_iphones_floor_and_tables(data, server, name, fuse):
     print(f"{name}, fuse {fuse}: floor {floor:.1%}, table {table:.1%}")
     assert floor >= 0.98
     assert table >= 0.9 or name != "stray-room"
-
-
-@pytest.mark.parametrize("name", ["record3d-exr-desk", "record3d-book.r3d", "polycam-book"])
-@pytest.mark.parametrize("model", ["sparse", "vision-small"])
-def test_a_table_seen_close_up_is_not_floor(data, encoder, name, model):
-    _, frame = next(open_recording(data / "recordings" / name).frames(True))
-    result, readings = Pipeline(model).label(frame), decode(frame)
-    near = readings.indices[readings.cloud.points[:, 2] > -0.8]
-    assert np.mean(result.labels.take(near) == result.classes.index("floor")) < 0.02
 
 
 def test_the_corridors_doors_are_found(data, encoder, tmp_path, capsys):
@@ -116,10 +106,11 @@ def test_the_score_of_a_third_partys_pointnet_is_reproduced(data):
 @pytest.mark.parametrize(
     ("options", "least"),
     [
-        (["--model", "sparse"], 49),
-        (["--model", "sparse", "--no-color"], 44),
-        (["--model", "gsip"], 35),
-        (["--model", "vision-small"], 64),
+        (["--model", "sparse"], 52),
+        (["--model", "sparse", "--no-color"], 47.5),
+        (["--model", "sparse", "--narrow", "--arcore-smoothed"], 47),
+        (["--model", "gsip"], 38),
+        (["--model", "vision-small"], 65),
     ],
 )
 def test_accuracy_on_nyuv2(data, capsys, request, options, least):

@@ -7,7 +7,7 @@ from roomsense.geometry.knn import k_nearest
 from roomsense.geometry.propagate import nearest_in_grid, vote
 from roomsense.geometry.simplify import grid_subset, random_subset
 from roomsense.geometry.storeys import floor_drift, storeys
-from roomsense.geometry.surface import find_floor, local_shape
+from roomsense.geometry.surface import local_shape
 from roomsense.geometry.tiles import tiles
 from roomsense.geometry.voxels import OFFSETS, build_levels
 from roomsense.pipeline.slimmer import Slimmer
@@ -94,7 +94,8 @@ def test_votes_go_to_a_majority_of_the_nearest(k):
 
 
 def test_tied_votes_fall_both_ways():
-    kept, queries = np.eye(3, dtype=np.float32)[:2], np.tile(np.float32([1, 0, 0]), (2000, 1))
+    kept, queries = np.eye(3, dtype=np.float32)[:2], np.zeros((2000, 3), np.float32)
+    queries[:, 0] = np.linspace(1, 3, 2000)
     assert 0.45 < vote(kept, np.uint8([0, 1]), queries, 2).mean() < 0.55
 
 
@@ -137,8 +138,27 @@ def test_any_cloud_keeps_a_point_and_kept_points_keep_their_labels(seed, simplif
     assert np.array_equal(labels[subset.sources(points, labels, 3)][subset.kept], labels)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("slimmer", [Slimmer(cell=0.07), Slimmer("random", ratio=0.3)])
+def test_the_same_points_are_kept_in_any_order_and_however_often_they_come(seed, slimmer):
+    points = random_cloud(seed)
+    again = np.random.default_rng(seed).permutation(np.concatenate([points, points[::2]]))
+    first, second = (np.unique(p[slimmer.subset(p).kept], axis=0) for p in (points, again))
+    np.testing.assert_allclose(first, second, atol=1e-3)
+
+
+def test_a_cells_kept_point_is_anywhere_in_it():
+    points = np.random.default_rng(0).random((200_000, 3), np.float32) - np.float32(0.025)
+    kept = points[grid_subset(points, 0.05).kept] / 0.05
+    for offsets in (kept - kept.round()).T:
+        counts, _ = np.histogram(offsets, 4, (-0.5, 0.5))
+        np.testing.assert_allclose(counts / len(kept), 0.25, atol=0.02)
+
+
 def test_random_thinning_has_no_pattern():
-    gaps = np.diff(random_subset(200_000, 0.25))
+    gaps = np.diff(
+        random_subset(np.float32(np.indices((60, 60, 60)).reshape(3, -1).T.copy() / 100), 0.25)
+    )
     assert np.mean(gaps == 1) == pytest.approx(0.25, abs=0.01)
 
 
@@ -149,12 +169,6 @@ def test_local_shape_finds_a_tilted_planes_normal():
     shape = local_shape(points[grid.kept], build_levels(grid.cells, 2)[0].neighbours, 0.1)
     expected = np.outer([-0.5, 0, 1], [-0.5, 0, 1])[np.triu_indices(3)] / 1.25
     np.testing.assert_allclose(np.median(shape[:, :6], axis=0), expected, atol=0.01)
-
-
-def test_strays_do_not_move_the_floor():
-    heights = np.float32([*np.full(500, -1.3), *np.full(2000, -0.55), -7, -3, -3])
-    assert find_floor(heights, np.ones(len(heights)), 0.05, np.inf) == pytest.approx(-1.3)
-    assert find_floor(heights[500:], np.ones(2003), 0.05, highest=-0.9) is None
 
 
 def test_tiles_answer_for_every_point_once(room):

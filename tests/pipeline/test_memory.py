@@ -13,7 +13,7 @@ from roomsense.evaluation.steadiness import flicker
 from roomsense.formats.recordings import open_recording
 from roomsense.frames.decode import decode
 from roomsense.geometry.rotations import yaw_rotation
-from roomsense.labels import NO_LABEL, NYU40
+from roomsense.labels import NO_LABEL, NYU50
 from roomsense.pipeline.keyframes import KeyframeQueue
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.room.room import Room
@@ -27,7 +27,7 @@ from serving import eventually
 
 def fusing(up="z", model="sparse", budget_ms=0, **room):
     return Pipeline(
-        model, budget_ms=budget_ms, fuse=True, memory=StreamMemory(Room(NYU40, up, **room))
+        model, budget_ms=budget_ms, fuse=True, memory=StreamMemory(Room(NYU50, up, **room))
     )
 
 
@@ -71,7 +71,7 @@ def test_a_walk_is_steadier_and_more_right_with_memory_and_mostly_needs_no_model
 
 
 def test_many_weak_results_do_not_outvote_a_strong_one(views):
-    frame, room = views[0].frame, Room(NYU40, "z")
+    frame, room = views[0].frame, Room(NYU50, "z")
     readings, memory = decode(frame), StreamMemory(room)
     rows = np.zeros(len(readings.cloud), np.int32)
     for label, sureness, strength in [(0, 1, 1), (1, 0.3, 100), *[(0, 1, 1)] * 150]:
@@ -229,7 +229,7 @@ def test_an_ended_stream_leaves_no_keyframe_waiting(views, monkeypatch):
     queued, strong = [], SimpleNamespace(strength=100, cell=0.06)
     monkeypatch.setattr(POOLS, "submit", lambda _, job: queued.append(job))
     queue = KeyframeQueue(strong, Slimmer(), Work.BEST_KEYFRAMES)
-    frame, room = views[0].frame, Room(NYU40)
+    frame, room = views[0].frame, Room(NYU50)
     placed = StreamMemory(room).place(frame.camera, decode(frame), room.label_set)
     for step in queue.offer, queue.offer, lambda _: queue.close(), queue.offer:
         step(placed)

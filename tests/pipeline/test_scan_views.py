@@ -7,10 +7,12 @@ import pytest
 
 import roomsense
 from roomsense import Camera, load_model
+from roomsense.formats.scan import Scan
 from roomsense.geometry.viewpoints import choose_poses
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.pipeline import scan_views
 from roomsense.pipeline.scan_surface import ScanSurface
+from roomsense.pipeline.scans import for_scans, label_scan
 from roomsense.segmenters.base import Segmenter
 from roomsense.synthetic.phone import render
 from roomsense.synthetic.room import generate_room
@@ -23,8 +25,8 @@ class RedIsPicture(Segmenter):
 
     def segment(self, cloud, cell=None):
         red, green = cloud.view.colors(cloud.points)[:, :2].T.astype(int)
-        probabilities = np.full((len(cloud), 40), 1 / 40, np.float32)
-        probabilities[red - green > 200] = np.eye(40)[NYU40.index("picture")]
+        probabilities = np.full((len(cloud), 50), 1 / 50, np.float32)
+        probabilities[red - green > 200] = np.eye(50)[NYU40.index("picture")]
         return probabilities
 
 
@@ -79,3 +81,12 @@ def test_only_a_vision_model_and_a_coloured_cloud_get_views(encoder, room):
         for model, given in [("auto", colors), ("vision", None), ("vision-small", colors)]
     ]
     assert sources == ["sparse", "sparse", "vision-small"]
+    assert roomsense.label(points, colors, up="z", model=load_model("auto")).source == "sparse"
+
+
+def test_a_scan_file_gets_views_by_default(encoder, room):
+    scan = Scan(room.frame.points[::40], room.frame.colors[::40])
+    assert (
+        label_scan(scan, "z", "m", load_model(for_scans("auto", True)), None, None)[0].source
+        == "vision"
+    )

@@ -15,7 +15,7 @@ from roomsense.frames.decode import decode
 from roomsense.labels import NYU50, label_sets
 from roomsense.segmenters.models import model_folder
 from roomsense.segmenters.vision import encoder as encoders
-from roomsense.segmenters.vision.encoder_specs import BASE_ENCODER, ENCODERS
+from roomsense.segmenters.vision.encoder_specs import ENCODERS
 from roomsense.segmenters.vision.patches import LARGE, SMALL, bilinear_taps, blend, upright_view
 from roomsense.segmenters.widened import WidenedSegmenter
 from roomsense.support.errors import ModelError
@@ -92,12 +92,6 @@ def test_the_base_encoder_is_never_fetched_unasked(tmp_path, monkeypatch):
         load_model(vision_copy(tmp_path / "mine", encoder="base"))
 
 
-@pytest.fixture
-def base_encoder():
-    if not encoders.is_cached(BASE_ENCODER):
-        pytest.skip("the base encoder is not cached: run `roomsense pull vision-large`")
-
-
 def test_a_manifest_that_names_the_wrong_encoder_is_refused(tmp_path, base_encoder):
     with pytest.raises(ModelError, match="was not trained on that encoder"):
         load_model(vision_copy(tmp_path / "mine", encoder="base"))
@@ -112,6 +106,15 @@ def test_vision_large_gives_frames_without_an_image_to_sparse(views, base_encode
     ours, theirs = (Pipeline(model, "nyu40").label(bare) for model in ("vision-large", "sparse"))
     assert ours.source == "sparse"
     assert np.array_equal(ours.labels, theirs.labels)
+
+
+def test_once_it_is_pulled_auto_spends_spare_time_on_vision_large(views, base_encoder):
+    frame = views[0].frame
+    with local_server() as server:
+        with Client(server.url, up="z", budget_ms=0, fuse=False) as client:
+            best = client.label(frame)
+        with Client(server.url, up="z") as client:
+            assert (best.source, client.label(frame).source) == ("vision-large", "sparse")
 
 
 def test_a_widened_segmenter_puts_each_class_in_its_new_place(views):

@@ -18,6 +18,7 @@ GUARDED = {
     ("GET", "/metrics"): 200,
     ("GET", "/v1/models"): 200,
     ("POST", "/v1/segment"): 400,
+    ("GET", "/v1/segment"): 404,
     ("GET", "/v1/rooms"): 200,
     ("GET", "/v1/rooms/export"): 400,
     ("DELETE", "/v1/rooms"): 400,

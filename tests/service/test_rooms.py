@@ -1,6 +1,8 @@
 """Memory, named rooms and resuming, over real sockets."""
 
+import shutil
 import signal
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -8,8 +10,10 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from helpers import run_cli
+from helpers import model_of_40_classes, run_cli
 from roomsense.formats.scans import read_scan
+from roomsense.labels import NYU40
+from roomsense.room.room_file import read_header
 from roomsense.room.store import RoomStore
 from serving import FLOOR, ask, export, floor_at, http, rooms, running, stream, take, visit
 
@@ -52,6 +56,32 @@ def test_clients_share_a_named_room_whatever_their_labels_and_keep_to_its_space(
             with stream(server, "shared", **hello) as (_, error):
                 assert (error["code"], f"`{named}`" in error["message"]) == ("bad_room", True)
     assert visit(server, "unshared")["source"] == "sparse"
+
+
+def test_a_room_saved_with_40_classes_takes_frames_from_models_with_50_and_40(tmp_path):
+    store = RoomStore(tmp_path)
+    shutil.copy(Path(__file__).parents[1] / "room/format-1.room", store.path("hall"))
+    assert read_header(store.path("hall")).classes == NYU40
+    before = store.load("hall").columns("keys", "evidence")
+    with running(
+        tmp_path, "--data-dir", tmp_path, "--model", model_of_40_classes(tmp_path)
+    ) as server:
+        for x, model, classes in (5, "sparse", 32), (10, "forty", 22):
+            with stream(server, "hall", space="anchor", model=model) as (connection, ready):
+                known = ask(connection, FLOOR)
+            with stream(server, "hall", space="anchor", model=model) as (connection, ready):
+                new = ask(connection, floor_at(x))
+            assert (known["source"], new["source"], len(ready["classes"])) == (
+                "memory",
+                model,
+                classes,
+            )
+            assert set(known["labels"] + new["labels"]) == {1}
+    after = store.load("hall").columns("keys", "evidence")
+    assert len(after["keys"]) > 2.9 * len(before["keys"])
+    assert np.array_equal(
+        after["evidence"][np.isin(after["keys"], before["keys"])], before["evidence"]
+    )
 
 
 def test_a_session_resumes_even_while_its_old_connection_seems_alive(server):

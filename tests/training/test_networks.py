@@ -6,34 +6,35 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import run_cli, write_own_dataset
-from roomsense import Pipeline, load_model
+from helpers import model_of_40_classes, run_cli, write_own_dataset
+from roomsense import InputError, Pipeline, load_model
 from roomsense.formats.dataset import Dataset
 from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import decode
 from roomsense.frames.view import View
-from roomsense.labels import NYU40, NYU50
+from roomsense.labels import NO_LABEL, NYU40, NYU50
 from roomsense.segmenters.models import model_folder
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
-from roomsense.segmenters.vision.encoder import is_cached, load_encoder
+from roomsense.segmenters.vision.encoder import load_encoder
 from roomsense.segmenters.vision.encoder_specs import ENCODERS
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, SMALL, delegates, resize_to_patches
 
 torch = pytest.importorskip("torch", reason="PyTorch is the `train` extra")
 
 from roomsense.training.augment import make_sample  # noqa: E402
-from roomsense.training.batches import Loss, collate, iou_loss  # noqa: E402
+from roomsense.training.batches import Batch, collate  # noqa: E402
 from roomsense.training.crops import Crop, EncodedCrops  # noqa: E402
-from roomsense.training.export import load_weights  # noqa: E402
+from roomsense.training.export import load_weights, read_weights  # noqa: E402
 from roomsense.training.loop import Run  # noqa: E402
+from roomsense.training.loss import Loss, iou_loss  # noqa: E402
 from roomsense.training.network import ResidualBlock, SparseUNet  # noqa: E402
 from roomsense.training.vision import train_vision  # noqa: E402
-from roomsense.training.vision_network import VisionUNet  # noqa: E402
-from roomsense.training.warm_start import start_from  # noqa: E402
+from roomsense.training.vision_network import ImageHead, VisionUNet  # noqa: E402
+from roomsense.training.warm_start import start_from, start_vision_from  # noqa: E402
 
 
 def shipped(kind, name):
-    network = kind(40).eval()
+    network = kind(50).eval()
     load_weights(network, model_folder(name) / "model.onnx")
     return network
 
@@ -101,7 +102,7 @@ def test_the_mirrored_backward_pass_is_autograds(views):
 
 def test_samples_in_a_batch_do_not_touch(views):
     rng, network = np.random.default_rng(0), shipped(SparseUNet, "sparse")
-    samples = [make_sample(view, rng, colorless=0.5) for view in views[:3]]
+    samples = [make_sample(view, NYU50, rng, colorless=0.5) for view in views[:3]]
     batch = collate(samples)
     apart = [in_pytorch(network, network_inputs(s.voxels))[s.scored] for s in samples]
     np.testing.assert_allclose(
@@ -109,15 +110,15 @@ def test_samples_in_a_batch_do_not_touch(views):
     )
 
 
-def cached_encoder(name):
-    if not is_cached(spec := ENCODERS[name]):
-        pytest.skip(f"the encoder is not cached: run `roomsense pull {spec.model}`")
-    return load_encoder(spec)
+@pytest.fixture(params=ENCODERS)
+def any_encoder(request):
+    request.getfixturevalue("encoder" if request.param == "small" else "base_encoder")
+    return load_encoder(ENCODERS[request.param])
 
 
-@pytest.mark.parametrize(("name", "width", "heads"), [("small", 384, 6), ("base", 768, 12)])
-def test_the_int8_encoder_matches_transformers(data, name, width, heads):
-    encoder, transformers = cached_encoder(name), pytest.importorskip("transformers")
+def test_the_int8_encoder_matches_transformers(data, any_encoder):
+    encoder, transformers = any_encoder, pytest.importorskip("transformers")
+    width, heads = {"small": (384, 6), "base": (768, 12)}[encoder.spec.name]
     config = transformers.Dinov2Config(hidden_size=width, num_attention_heads=heads, image_size=518)
     try:
         reference = transformers.Dinov2Model.from_pretrained(
@@ -138,16 +139,16 @@ def test_the_int8_encoder_matches_transformers(data, name, width, heads):
     assert torch.cosine_similarity(ours, theirs, dim=2).mean(dim=0).min() > 0.97
 
 
-def started_from_sparse(classes, folder):
+def started_from_sparse(classes, folder, init="sparse"):
     network = SparseUNet(len(classes)).eval()
-    start_from(network, Run(Dataset(classes, []), folder, epochs=1, init="sparse", seed=0))
+    start_from(network, Run(Dataset(classes, []), folder, epochs=1, init=init, seed=0))
     return network
 
 
 def test_new_classes_start_from_their_parents_and_change_no_label(views, tmp_path):
     inputs = network_inputs(voxelize(decode(views[0].frame).cloud, 0.05))
-    before = in_pytorch(shipped(SparseUNet, "sparse"), inputs)
-    after = in_pytorch(started_from_sparse(NYU50, tmp_path), inputs)
+    before = in_pytorch(started_from_sparse(NYU40, tmp_path), inputs)
+    after = in_pytorch(started_from_sparse(NYU50, tmp_path, model_of_40_classes(tmp_path)), inputs)
     np.testing.assert_allclose(after[:, :40], before, atol=1e-4)
     assert np.array_equal(after.argmax(1), before.argmax(1))
     assert np.ptp(after[:, NYU50.index("bin")] - before[:, NYU40.index("otherfurniture")]) < 1e-3
@@ -158,10 +159,36 @@ def test_a_users_classes_keep_the_rows_of_the_names_that_they_share(tmp_path):
     assert torch.equal(ours[1:], shipped(SparseUNet, "sparse").classify.weight[[1, 0]])
 
 
+def batch_of(labels, taught=None):
+    return Batch({}, torch.arange(len(labels)), torch.tensor(labels), taught)
+
+
+def test_an_unlabelled_voxel_learns_from_the_teacher_alone(views):
+    loss, taught = Loss(Dataset(NYU50, [lambda: views[0]])), 255 * torch.eye(50)[[3, 3, 3]]
+    taught[2] = 0
+    targets = loss.targets(batch_of([NO_LABEL, 5, NO_LABEL], taught))
+    assert targets[0, 3] == 1
+    assert targets[1, 5] > targets[1, 3] > 0
+    assert not targets[2].any()
+    assert loss(torch.zeros(1, 50), batch_of([NO_LABEL])) == 0
+
+
+def test_a_vision_model_goes_on_from_its_own_weights(tmp_path):
+    network, head = VisionUNet(40), ImageHead(ENCODERS["small"].token_width)
+    run = Run(Dataset(NYU40, []), tmp_path, epochs=1, init="vision", seed=0)
+    start_vision_from(network, head, run, "small")
+    assert torch.equal(network.links[4], shipped(VisionUNet, "vision").links[4][:, :40])
+    assert torch.equal(
+        head.out.bias, read_weights(model_folder("vision") / "image.onnx")["out.bias"]
+    )
+    with pytest.raises(InputError, match="--encoder small"):
+        start_vision_from(network, head, run, "base")
+
+
 def test_the_loss_tells_a_fine_class_from_its_parent(views):
     loss = Loss(Dataset(NYU50, [lambda: views[0]]))
     stove, parent, wall = (
-        loss(10 * torch.eye(50)[[NYU50.index(guess)]], torch.tensor([NYU50.index("stove")]))
+        loss(10 * torch.eye(50)[[NYU50.index(guess)]], batch_of([NYU50.index("stove")]))
         for guess in ("stove", "otherstructure", "wall")
     )
     assert stove < 0.01 < 1 < parent < wall
@@ -173,7 +200,7 @@ def test_the_iou_loss_of_sure_guesses_is_one_minus_their_mean_iou():
         np.sum((truth == k) & (guesses == k)) / np.sum((truth == k) | (guesses == k))
         for k in range(4)
     ]
-    loss = iou_loss(50 * torch.eye(4)[guesses], torch.from_numpy(truth))
+    loss = iou_loss(torch.eye(4)[guesses], torch.from_numpy(truth))
     assert loss.item() == pytest.approx(1 - np.mean(ious), abs=1e-5)
 
 
@@ -184,10 +211,10 @@ def test_sparse_learns_a_users_classes_from_the_shipped_weights(tmp_path, capsys
     assert sorted(path.name for path in folder.iterdir()) == ["model.json", "model.onnx"]
 
 
-@pytest.mark.parametrize("name", ENCODERS)
-def test_vision_trains_calibrates_and_serves(tmp_path, views, name):
-    data, spec = Dataset(NYU40, [lambda: views[0]]), cached_encoder(name).spec
-    train_vision(Run(data, tmp_path, epochs=4, init="sparse", seed=0), data, spec)
+def test_vision_trains_calibrates_and_serves(tmp_path, views, any_encoder):
+    data = Dataset(NYU50, [lambda: views[0]])
+    run = Run(data, tmp_path, epochs=4, init="sparse", seed=0, held_out=data)
+    train_vision(run, any_encoder.spec)
     ours, start = (Pipeline(model).label(views[3].frame) for model in (tmp_path, "sparse"))
     assert ours.source == tmp_path.name
     assert np.mean(ours.labels == start.labels) > 0.9

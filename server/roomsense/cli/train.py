@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             "--epochs", type=number(float, 0), help=f"default: {epochs}, or 1,000 steps if more"
         )
         kind.add_argument(
-            "--init", metavar="MODEL", default=init, help="start from `sparse` or a folder"
+            "--init", metavar="MODEL", default=init, help="start from a shipped model or a folder"
         )
         kind.add_argument(
             "--rate", type=number(float, 0, 1), default=0.004, help="of learning (0.004)"
@@ -61,16 +61,28 @@ def add_arguments(parser: ArgumentParser) -> None:
             metavar="DIR",
             help="furnish the generated rooms from Debian's sweethome3d-furniture",
         )
-    vision.add_argument(
-        "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
-    )
+        kind.add_argument(
+            "--boxes", type=number(float, 0, 1), default=0,
+            help="further views for each frame, of rooms whose furniture is boxes (0)",
+        )  # fmt: skip
+        kind.add_argument(
+            "--redrawn", type=number(float, 0, 1), default=0,
+            help="views of NYUv2's frames from other places, for each frame (0)",
+        )  # fmt: skip
+        kind.add_argument(
+            "--teacher", metavar="MODEL",
+            help="also learn what this model says of each image, where it has no label too",
+        )  # fmt: skip
+        kind.add_argument(
+            "--calibrate", metavar="SPLIT", help="fit the confidence on this held-out split"
+        )
+        kind.add_argument(
+            "--features", type=Path, metavar="FOLDER",
+            help="keep the encoded images and the teacher's answers here, for later runs",
+        )  # fmt: skip
     vision.add_argument(
         "--encoder", choices=ENCODERS, default="small",
         help="the DINOv2 to build on (small); base needs `roomsense pull vision-large`",
-    )  # fmt: skip
-    vision.add_argument(
-        "--features", type=Path, metavar="FOLDER",
-        help="keep the encoded images here, so that later runs need not encode them again",
     )  # fmt: skip
 
 
@@ -95,6 +107,7 @@ def run(args: Namespace) -> None:
         try:
             from roomsense.training.loop import Run
             from roomsense.training.sparse import train_sparse
+            from roomsense.training.stream import Mix
             from roomsense.training.vision import train_vision
         except ModuleNotFoundError as error:
             raise RoomsenseError(
@@ -107,12 +120,13 @@ def run(args: Namespace) -> None:
             args.init,
             args.seed,
             args.rate,
-            args.generated,
-            args.furniture,
+            Mix(args.generated, args.redrawn, args.furniture, args.boxes),
+            args.teacher,
+            open_dataset(args.data, args.calibrate, "test") if args.calibrate else None,
+            args.features,
         )
         if args.kind == "sparse":
             train_sparse(training)
         else:
-            held_out = open_dataset(args.data, args.calibrate, "test") if args.calibrate else None
-            train_vision(training, held_out, ENCODERS[args.encoder], args.features)
+            train_vision(training, ENCODERS[args.encoder])
     print(f"Wrote {args.output}. Use it with --model {args.output}")

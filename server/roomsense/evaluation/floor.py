@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from roomsense.evaluation.evaluate import label_as_scan
-from roomsense.evaluation.labelled_surface import LabelledSurface
 from roomsense.evaluation.shares import Shares, is_named
 from roomsense.formats.dataset import Example
 from roomsense.frames.frame import Camera, Frame
@@ -19,6 +18,7 @@ from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
+from roomsense.synthetic.labelled_surface import LabelledSurface
 from roomsense.synthetic.phone import phone_camera
 
 _LOW, _STANDING = 0.3, 1.4  # metres above the floor

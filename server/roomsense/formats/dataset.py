@@ -1,7 +1,7 @@
 """What a labelled dataset is, whatever its layout on disk."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from roomsense.frames.frame import Frame
 from roomsense.support.arrays import Bytes
@@ -11,6 +11,7 @@ from roomsense.support.arrays import Bytes
 class Example:
     frame: Frame
     labels: Bytes  # in the frame's shape; NO_LABEL where unlabelled
+    floor: float | None = field(default=None, kw_only=True)  # its height in the world, if known
 
 
 @dataclass(frozen=True)

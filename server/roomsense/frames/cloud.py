@@ -19,6 +19,7 @@ class Cloud:
     colors: Bytes | None = None  # N x 4: red, green, blue, and 255 where the colour is known
     has_camera: bool = False
     view: View | None = None
+    floor: float | None = None  # its height, if that is known from more than these points
 
     def __len__(self) -> int:
         return len(self.points)

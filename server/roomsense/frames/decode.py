@@ -9,7 +9,13 @@ from roomsense.frames.cloud import Cloud
 from roomsense.frames.frame import MAX_IMAGE_PIXELS, MAX_REACH, Camera, Frame
 from roomsense.frames.view import View
 from roomsense.geometry.jit import read_only
-from roomsense.geometry.projection import image_projection, move_finite, split_by_score, unproject
+from roomsense.geometry.projection import (
+    finite_bounds,
+    image_projection,
+    move_finite,
+    split_by_score,
+    unproject,
+)
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.support.errors import InputError
@@ -75,21 +81,19 @@ def _local_axes(frame: Frame) -> tuple[Array, Array]:
     upright = TO_Z_UP[frame.up]
     if frame.camera is None:
         assert frame.points is not None
-        return _cloud_origin(frame.points), upright
+        return _cloud_origin(frame.points, upright[2]), upright
     (right_x, _, back_x), (right_y, _, back_y), _ = (upright @ frame.camera.pose[:3, :3]).tolist()
     ahead = (-back_x, -back_y) if math.hypot(back_x, back_y) > 1e-3 else (right_x, right_y)
     return frame.camera.pose[:3, 3].copy(), yaw_rotation(math.atan2(*ahead)) @ upright
 
 
-def _cloud_origin(points: Array, sample: int = 31) -> Array:
-    """The median of the first finite points: it moves with the cloud, and no stray can drag it."""
-    for head in (points[: 32 * sample], points):
-        finite = head[np.isfinite(head).all(axis=1)][:sample]
-        if len(finite) == sample:
-            break
-    if not len(finite):
-        return np.zeros(3)
-    return np.asarray(np.sort(finite, axis=0)[len(finite) // 2], np.float64)
+def _cloud_origin(points: Array, up: Array) -> Array:
+    """The middle of the top of the cloud's box.
+
+    It moves with the cloud. The points' order, repeats and reflections in a floor do not move it.
+    """
+    low, high = finite_bounds(_for_kernel(points, np.float32, np.float64))
+    return np.where(up != 0, high, low / 2 + high / 2) if low[0] <= high[0] else np.zeros(3)
 
 
 def _check_reach(points: Floats, frame: Frame) -> None:

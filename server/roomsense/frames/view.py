@@ -51,6 +51,9 @@ class View:
         except ValueError as error:
             raise _unreadable(str(error)) from error
 
+    def image_bytes(self) -> bytes:
+        return self.image if isinstance(self.image, bytes) else self.image.tobytes()
+
     def for_colors(self) -> "View":
         return View(self.pixels(_COLOR_SIDE), self.projection)
 

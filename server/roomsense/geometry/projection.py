@@ -36,6 +36,19 @@ def unproject(depth: Array, rays: Floats) -> tuple[Floats, Indices]:
 
 
 @kernel
+def finite_bounds(points: Array) -> tuple[Array, Array]:
+    """The least and the greatest coordinates of the finite points."""
+    west = south = bottom = np.inf
+    east = north = top = -np.inf
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        if np.isfinite(x) & np.isfinite(y) & np.isfinite(z):
+            west, south, bottom = min(west, x), min(south, y), min(bottom, z)
+            east, north, top = max(east, x), max(north, y), max(top, z)
+    return np.array([west, south, bottom]), np.array([east, north, top])
+
+
+@kernel
 def move_finite(points: Array, origin: Array, rotation: Array) -> tuple[Floats, Indices]:
     """The finite points as `rotation @ (point - origin)`, and their indices.
 

@@ -6,8 +6,8 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.simplify import GridSubset, index_hash
-from roomsense.geometry.voxels import CELLS_A_THREAD, adjacent_reach, build_levels
+from roomsense.geometry.simplify import GridSubset, point_hashes
+from roomsense.geometry.voxels import CELLS_A_THREAD, GOLDEN, adjacent_reach, build_levels
 from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.support.threads import in_parallel, without_openmp
 
@@ -56,7 +56,9 @@ def vote(kept: Floats, labels: Bytes | None, queries: Floats, k: int) -> Indices
     k, labels = min(k, len(kept)), np.ascontiguousarray(labels)
     step = max(_VOTES_AT_ONCE // k, 4 * len(kept))
     parts = np.split(queries, range(step, len(queries), step))
-    return np.concatenate([_majority(nearest_in_tree(kept, part, k), labels) for part in parts])
+    return np.concatenate(
+        [_majority(nearest_in_tree(kept, part, k), labels, point_hashes(part)) for part in parts]
+    )
 
 
 @kernel
@@ -153,7 +155,7 @@ def _search_wider(
 
 
 @kernel
-def _majority(neighbours: Array, labels: Bytes) -> Indices:
+def _majority(neighbours: Array, labels: Bytes, hashes: Array) -> Indices:
     winners, votes = np.empty(len(neighbours), np.int32), np.zeros(256, np.uint64)
     for i in range(len(neighbours)):
         for j in neighbours[i]:
@@ -161,7 +163,8 @@ def _majority(neighbours: Array, labels: Bytes) -> Indices:
         best = np.uint64(0)
         for j in neighbours[i]:
             # The low bits break ties between labels at random.
-            score = votes[labels[j]] << np.uint64(32) | index_hash(256 * i + labels[j])
+            luck = np.uint64(hashes[i] | np.uint32(1)) * np.uint64(labels[j] + 1) * GOLDEN
+            score = votes[labels[j]] << np.uint64(32) | luck >> np.uint64(32)
             if score > best:
                 best, winners[i] = score, j
         for j in neighbours[i]:

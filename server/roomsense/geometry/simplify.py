@@ -1,4 +1,7 @@
-"""Simplifiers, which each pick a subset of the points. The same points give the same subset."""
+"""Simplifiers, which each pick a subset of the points.
+
+The same points give the same subset, in any order and however often each is repeated.
+"""
 
 from dataclasses import dataclass
 
@@ -9,6 +12,7 @@ from roomsense.geometry.voxels import MIN_CELL, cell_keys, number_cells
 from roomsense.support.arrays import Array, Floats, Indices, Keys
 
 _COARSEST_CELL = 4000.0  # One such cell holds any cloud.
+_ODD = tuple(map(np.uint32, (0x9E3779B1, 0xC2B2AE3D, 0x85EBCA6B, 0x846CA68B)))  # hash multipliers
 
 
 @dataclass(frozen=True)
@@ -21,27 +25,47 @@ class GridSubset:
     cells: Keys
 
 
+@kernel
+def point_hashes(points: Floats, grain: float = MIN_CELL) -> Array:
+    """A pseudo-random 32-bit number for each point, which depends on its place alone.
+
+    The high bits come from the cube of size `grain` that holds the point, so rounding seldom
+    changes them. The low bits tell the points in one cube apart.
+    """
+    flat, scale = points.reshape(-1), np.float32(32 / grain)
+    steps = np.empty(len(flat), np.uint32)
+    for i in range(len(flat)):
+        # The odd offset keeps round coordinates away from the cubes' faces.
+        steps[i] = np.int32(np.floor(flat[i] * scale + np.float32(11.37)))
+    hashes, five, low = np.empty(len(points), np.uint32), np.uint32(5), np.uint32(31)
+    for i in range(len(hashes)):
+        x, y, z = steps[3 * i], steps[3 * i + 1], steps[3 * i + 2]
+        mixed = _mixed(_mixed(x >> five) + (y >> five) * _ODD[0] + (z >> five) * _ODD[1])
+        within = ((x & low) << five | y & low) << five | z & low
+        hashes[i] = mixed & np.uint32(0xFFFF8000) | within
+    return hashes
+
+
 @inlined
-def index_hash(index: int) -> np.uint64:
-    """A fixed pseudo-random 32-bit number for each index (the splitmix64 finaliser)."""
-    mixed = (np.uint64(index) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    return ((mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)) >> np.uint64(32)
+def _mixed(number: np.uint32) -> np.uint32:
+    mixed = np.uint32(np.uint32(number) * _ODD[2])
+    return np.uint32(np.uint32(mixed ^ mixed >> np.uint32(15)) * _ODD[3])
 
 
 @kernel
-def _draw_one_a_cell(cell_of: Indices, count: int) -> Indices:
+def _highest_of_each_cell(hashes: Array, cell_of: Indices, count: int) -> Indices:
     winners = np.zeros(count, np.uint64)
     for i in range(len(cell_of)):
         cell = np.uint32(cell_of[i])
-        winners[cell] = max(winners[cell], index_hash(i) << np.uint64(32) | np.uint64(i))
+        winners[cell] = max(winners[cell], np.uint64(hashes[i]) << np.uint64(32) | np.uint64(i))
     return (winners & np.uint64(0xFFFFFFFF)).astype(np.int32)
 
 
 def grid_subset(points: Floats, cell: float) -> GridSubset:
     """Keep one randomly chosen point of each occupied cell."""
     cell_of, cells = number_cells(cell_keys(points, cell))
-    return GridSubset(cell, _draw_one_a_cell(cell_of, len(cells)), cell_of, cells)
+    kept = _highest_of_each_cell(point_hashes(points, cell / 8), cell_of, len(cells))
+    return GridSubset(cell, kept, cell_of, cells)
 
 
 def grid_subset_by_ratio(points: Floats, ratio: float) -> GridSubset:
@@ -64,16 +88,8 @@ def grid_subset_by_ratio(points: Floats, ratio: float) -> GridSubset:
     return min(tried, key=lambda grid: abs(len(grid.kept) - target))
 
 
-@kernel
-def index_hashes(count: int) -> Array:
-    numbers = np.empty(count, np.uint32)
-    for i in range(count):
-        numbers[i] = index_hash(i)
-    return numbers
-
-
-def random_subset(count: int, probability: float) -> Indices:
+def random_subset(points: Floats, probability: float) -> Indices:
     """Keep each point independently, and at least one."""
-    numbers = index_hashes(count)
+    numbers = point_hashes(points)
     limit = max(int(probability * (2**32 - 1)), numbers.min(initial=2**32 - 1))
     return np.flatnonzero(numbers <= limit).astype(np.int32)

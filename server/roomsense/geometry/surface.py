@@ -1,4 +1,4 @@
-"""The local shape of a surface, and the height of the floor."""
+"""The local shape of a surface."""
 
 import numpy as np
 
@@ -7,10 +7,6 @@ from roomsense.support.arrays import Floats, Indices
 
 SHAPE_SIZE = 8
 FLATNESS_COLUMN = 5  # nz squared: 1 on level surfaces
-
-_MIN_FLOOR_AREA = 0.15  # m2 within one band
-_FLOOR_BAND = 0.06
-_MAX_SHARE_BELOW_FLOOR = 0.04
 
 
 @kernel
@@ -53,16 +49,3 @@ def local_shape(points: Floats, neighbours: Indices, cell: float) -> Floats:
         shape[i, 6] = np.sqrt(max((xx * a + xy * b + xz * c) / (a + d + f), np.float32(0)))
         shape[i, 7] = count / 27
     return shape
-
-
-def find_floor(heights: Floats, flatness: Floats, cell: float, highest: float) -> float | None:
-    """The lowest level surface of some size, if it is under `highest` with little beneath it."""
-    level = np.sort(heights[(flatness > 0.9) & (heights < highest)])
-    needed = int(_MIN_FLOOR_AREA / cell**2) + 1
-    (starts,) = np.nonzero(level[needed:] - level[:-needed] < _FLOOR_BAND)
-    if not len(starts):
-        return None
-    end = np.searchsorted(level, level[starts[0]] + 2 * _FLOOR_BAND)
-    floor = float(level[(starts[0] + end) // 2])
-    beneath = np.count_nonzero(heights < floor - 0.15)
-    return floor if beneath <= _MAX_SHARE_BELOW_FLOOR * len(heights) else None

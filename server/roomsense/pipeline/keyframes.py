@@ -1,6 +1,8 @@
 """Labels a stream's keyframes in the background, and adds the results to their room."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 
 from roomsense.frames.frame import Camera
 from roomsense.pipeline.placed_frame import PlacedFrame
@@ -10,15 +12,24 @@ from roomsense.support.errors import InputError
 from roomsense.support.pools import POOLS, Work
 
 log = logging.getLogger("roomsense")
+_with_a_frame: set["KeyframeQueue"] = set()
 
 
-def label_keyframe(placed: PlacedFrame, segmenter: Segmenter, slimmer: Slimmer) -> None:
-    """Add a model's labels of this frame to the voxels that its room already has."""
-    cloud = placed.readings.cloud
+def predict_keyframe(
+    placed: PlacedFrame, segmenter: Segmenter, slimmer: Slimmer
+) -> Callable[[], None]:
+    """Run a model on this frame. Calling the result adds it to the voxels that the room has."""
+    cloud = placed.cloud()
     subset = slimmer.with_default_cell(segmenter.cell).subset(cloud.points)
+    subset = subset.without_reflections(cloud)
     probabilities = segmenter.segment(cloud.take(subset.kept).colored(), subset.cell)
     sources = subset.sources(cloud.points, None, 1)
-    placed.fuse(probabilities, sources, segmenter.strength, is_current=False)
+    return partial(placed.fuse, probabilities, sources, segmenter.strength, is_current=False)
+
+
+def has_spare_time() -> bool:
+    """Whether no stream has a keyframe that waits or runs."""
+    return not _with_a_frame
 
 
 class KeyframeQueue:
@@ -45,6 +56,7 @@ class KeyframeQueue:
         if self._is_closed:
             self._waiting = None
         elif not is_queued:
+            _with_a_frame.add(self)
             POOLS.submit(self._pool, self._take_turn)
 
     def close(self) -> None:
@@ -53,11 +65,12 @@ class KeyframeQueue:
 
     def _take_turn(self) -> None:
         if (placed := self._waiting) is None:
+            _with_a_frame.discard(self)
             return
         self._is_busy = True
         self.note(placed.camera)
         try:
-            label_keyframe(placed, self.segmenter, self._slimmer)
+            predict_keyframe(placed, self.segmenter, self._slimmer)()
             self.finished += 1
         except Exception as error:
             if not self._has_failed:  # The next frame is likely to fail in the same way.
@@ -65,4 +78,5 @@ class KeyframeQueue:
                 log.error("a keyframe failed: %s", error, exc_info=is_bug)
             self._has_failed = True
         finally:
+            _with_a_frame.discard(self)
             self._waiting, self._is_busy = None, False

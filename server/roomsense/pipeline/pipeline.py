@@ -41,6 +41,9 @@ class Pipeline:
         self.model = model if isinstance(model, Model) else load_model(model)
         if not isinstance(labels, LabelSet):
             labels = self.model.label_set(labels)
+        if memory is not None and memory.room.classes != self.model.classes:
+            labels = labels.for_classes(memory.room.classes, self.model.classes)
+            self.model = self.model.widened(memory.room.classes)
         self.label_set, self._fuse, self._memory = labels, fuse, memory
         self._schedule = Schedule(self.model, slimmer or Slimmer(), budget_ms, fuse)
 
@@ -51,7 +54,7 @@ class Pipeline:
             placed = stages.recall(readings, self.memory) if self._fuse else None
             budget = self._schedule.model_for(frame, placed)
             if budget is not None and len(readings.cloud):
-                thinned = stages.simplify(readings, budget, is_fused=placed is not None)
+                thinned = stages.simplify(readings, budget, placed)
                 predicted = stages.segment(thinned, is_fused=placed is not None)
                 sources = stages.propagate(thinned, predicted)
                 if placed is not None:

@@ -1,10 +1,11 @@
 """A frame in its room, and the labels that the room gives it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import Readings
 from roomsense.frames.frame import Camera
 from roomsense.geometry.propagate import copy_labels, nearest_of_few
@@ -26,6 +27,11 @@ class PlacedFrame:
     placement: Array
     recall: Recall
     may_grow: bool
+
+    def cloud(self) -> Cloud:
+        """The frame's points, with the height of the floor if the room knows it."""
+        floor = self.room.floor_under(eye := self.placement[:3, 3])
+        return replace(self.readings.cloud, floor=None if floor is None else floor - eye[2])
 
     def fuse(self, probabilities: Floats, rows: Indices, strength: float, is_current: bool) -> None:
         """A result that is no longer current adds no voxels: what it saw may since have gone."""

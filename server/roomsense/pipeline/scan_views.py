@@ -15,28 +15,30 @@ from roomsense.geometry.simplify import grid_subset
 from roomsense.geometry.storeys import storeys
 from roomsense.geometry.tiles import tiles
 from roomsense.geometry.viewpoints import ASPECT, FOCAL, choose_poses
+from roomsense.geometry.voxels import cell_keys
 from roomsense.labels import NO_LABEL, LabelSet
-from roomsense.pipeline.keyframes import label_keyframe
+from roomsense.pipeline.keyframes import predict_keyframe
 from roomsense.pipeline.placed_frame import PlacedFrame
 from roomsense.pipeline.scan_surface import ScanSurface
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.evidence import SATURATION
 from roomsense.room.room import Room
 from roomsense.room.snapshot import VOXEL
+from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.models import Model
 from roomsense.support.arrays import Array, Bytes, Floats
-from roomsense.support.progress import report_progress, without_progress
+from roomsense.support.progress import report_progress, reporting_to
 from roomsense.support.stopwatch import Stopwatch
+from roomsense.support.threads import on_all_cores
 
 _WIDTH, _HEIGHT = 320, round(320 * ASPECT)
 _LENS = FOCAL * _WIDTH, FOCAL * _WIDTH, (_WIDTH - 1) / 2, (_HEIGHT - 1) / 2
 _VOXELS_A_VIEW = 1400  # An office of 30,000 voxels gets 21 views.
-_MOST_TILE_VOXELS = 100_000
+_MOST_TILE_VOXELS, _VIEWS_AT_ONCE = 100_000, 8
 
 
 def can_use_views(model: Model, frame: Frame) -> bool:
-    """`auto` stays quick on scans, so a vision model has to be asked for."""
-    if frame.colors is None or model.name == "auto" or model.with_image[0].strength <= 1:
+    if frame.colors is None or model.with_image[0].strength <= 1:
         return False
     assert frame.points is not None
     return bool(np.isfinite(frame.points).all(axis=1).any())
@@ -48,15 +50,19 @@ def label_through_views(
     """`frame` is a whole cloud with colours. A building is labelled a few rooms at a time."""
     stopwatch, readings = Stopwatch(), decode(frame)
     answer = np.full((2, *frame.shape), NO_LABEL, np.uint8)
-    grid = grid_subset(readings.cloud.points, DISC_CELL)
-    cloud, decided = readings.cloud.take(grid.kept), np.empty((len(grid.kept), 2), np.uint8)
+    subset = Slimmer(cell=DISC_CELL).subset(readings.cloud.points)
+    subset = subset.without_reflections(readings.cloud)
+    cloud, decided = readings.cloud.take(subset.kept), np.empty((len(subset.kept), 2), np.uint8)
     stopwatch.lap("decode")
     for indices, is_own in tiles(cloud.points, _storeys(cloud.points), _fits):
+        # In a fixed order, the points give the same views however the file had them.
+        order = np.argsort(cell_keys(cloud.points.take(indices, axis=0), DISC_CELL))
+        indices, is_own = indices[order], is_own[order]
         progress = partial(_report_share, int(is_own.sum()), len(cloud))
         labelled = _label_tile(cloud.take(indices), model, label_set, slimmer, progress)
         decided[indices[is_own]] = labelled[is_own]
     stopwatch.lap("segment")
-    copy_labels(decided, grid.cell_of, readings.indices, answer)
+    copy_labels(decided, subset.sources(readings.cloud.points, None, 1), readings.indices, answer)
     stopwatch.lap("propagate")
     source, timing = model.with_image[0].name, stopwatch.timing()
     return Result(answer[0], answer[1], label_set.classes, len(cloud), source, timing, False)
@@ -64,12 +70,12 @@ def label_through_views(
 
 def _label_tile(
     cloud: Cloud, model: Model, label_set: LabelSet, slimmer: Slimmer,
-    progress: Callable[[int, int], None],
+    progress: Callable[[int, int, int], None],
 ) -> Bytes:  # fmt: skip
     """Each point's label and confidence."""
     by_image, by_shape = model.with_image[0], model.without_image
     subset = slimmer.with_default_cell(by_shape.cell).subset(cloud.points)
-    with without_progress():
+    with reporting_to(None):
         probabilities = by_shape.segment(cloud.take(subset.kept), subset.cell)
     sources = subset.sources(cloud.points, label_set.decide(probabilities)[:, 0], slimmer.k)
 
@@ -77,24 +83,36 @@ def _label_tile(
     room, middle = Room(model.classes, "z", 8 * _MOST_TILE_VOXELS), cloud.points.mean(axis=0)
     whole = room.recall(cloud.points, np.eye(4), label_set)
     room.fuse(whole, middle, probabilities, sources, strength=1)
-    surface = ScanSurface(cloud.points, cloud.colors)
-    poses = choose_poses(cloud.points, round(len(room) / _VOXELS_A_VIEW))
-    for done, pose in enumerate(poses):
-        camera = Camera(_WIDTH, _HEIGHT, *_LENS, pose)
-        if len((readings := decode(surface.view(camera)[0])).cloud):
-            placement = room.placement(readings)
-            recall = room.recall(readings.cloud.points, placement, label_set)
-            placed = PlacedFrame(room, label_set, camera, readings, placement, recall, False)
-            label_keyframe(placed, by_image, Slimmer())
-        progress(done, len(poses))
+    if poses := choose_poses(cloud.points, round(len(room) / _VOXELS_A_VIEW)):
+        look = partial(_look, ScanSurface(cloud.points, cloud.colors), room, label_set, by_image)
+        # A few views run at once, and are fused in order, so the cores do not change the result.
+        for first in range(0, len(poses), _VIEWS_AT_ONCE):
+            for fuse in list(on_all_cores(look, poses[first : first + _VIEWS_AT_ONCE])):
+                fuse()
+            progress(first, min(first + _VIEWS_AT_ONCE, len(poses)), len(poses))
+    else:
+        progress(0, 1, 1)
     # Drawn views blur chairs and tables, so the shape gets as much say as all the views together.
     room.fuse(whole, middle, probabilities, sources, SATURATION * by_image.strength)
     fused = room.recall_again(whole.points, whole.grid, label_set)
     return fused.decided.take(whole.grid.cell_of, axis=0)
 
 
-def _report_share(points: int, total: int, done: int, views: int) -> None:
-    report_progress(points * (done + 1) // views - points * done // views, total)
+def _look(
+    surface: ScanSurface, room: Room, label_set: LabelSet, segmenter: Segmenter, pose: Array
+) -> Callable[[], None]:
+    """Draw and label one view. Calling the result adds its labels to the room."""
+    camera = Camera(_WIDTH, _HEIGHT, *_LENS, pose)
+    if not len((readings := decode(surface.view(camera)[0])).cloud):
+        return lambda: None
+    placement = room.placement(readings)
+    recall = room.recall(readings.cloud.points, placement, label_set)
+    placed = PlacedFrame(room, label_set, camera, readings, placement, recall, False)
+    return predict_keyframe(placed, segmenter, Slimmer())
+
+
+def _report_share(points: int, total: int, before: int, done: int, views: int) -> None:
+    report_progress(points * done // views - points * before // views, total)
 
 
 def _storeys(points: Floats) -> list[Array]:

@@ -24,7 +24,7 @@ UNITS = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 
 def for_scans(model: Named, has_colors: bool) -> Named | str:
     """The model to load. Where only `sparse` would run, the image encoder need not be fetched."""
-    return model if has_colors and model != "auto" else for_bare_clouds(model)
+    return model if has_colors else for_bare_clouds(model)
 
 
 def label(
@@ -39,10 +39,16 @@ def label(
     """Label N x 3 points in metres, with optional 8-bit colours.
 
     `up` is "y", "z", or "auto" to tell it from the geometry, which raises InputError if it cannot.
-    A vision model also looks at views of a coloured cloud, which takes seconds for each room.
+    Here `auto` is `sparse`. A vision model also looks at views of a coloured cloud, which takes
+    seconds for each room.
     """
     frame = _upright(points, colors, up)
-    return _label_whole(frame, for_scans(model, colors is not None), labels, slimmer)
+    is_auto = (model.name if isinstance(model, Model) else model) == "auto"
+    if is_auto and isinstance(model, Model):
+        model = replace(model, with_image=(model.without_image,))
+    return _label_whole(
+        frame, for_scans(model, colors is not None and not is_auto), labels, slimmer
+    )
 
 
 def label_scan(

@@ -9,6 +9,9 @@
 A frame must be answered in a thirtieth of a second, and the image models take several times that.
 So with a budget, a new place gets rough labels at once and better ones a moment later. Without one,
 nothing runs in the background, and the labels do not depend on the machine's speed.
+
+`auto` may also have a model for spare time. It is the best where the table says so, and in the
+background it takes a keyframe only when no stream has one for the others.
 """
 
 from collections.abc import Sequence
@@ -18,7 +21,7 @@ import numpy as np
 from roomsense.frames.frame import Frame
 from roomsense.frames.motion import has_moved
 from roomsense.pipeline.budget import BudgetController, Step, thinner_steps
-from roomsense.pipeline.keyframes import KeyframeQueue
+from roomsense.pipeline.keyframes import KeyframeQueue, has_spare_time
 from roomsense.pipeline.placed_frame import PlacedFrame
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.evidence import SATURATION
@@ -44,9 +47,10 @@ def ladder(segmenters: Sequence[Segmenter], slimmer: Slimmer, coarsest_cell: flo
 class Schedule:
     def __init__(self, model: Model, slimmer: Slimmer, budget_ms: float, fuse: bool) -> None:
         self.budget_ms, self._fuse, self._unknown = budget_ms, fuse, 0.0
+        spare = [model.for_spare_time] if model.for_spare_time else []
         self._best, self._quickest = (
             BudgetController(budget_ms, ladder(segmenters, slimmer, model.coarsest_cell))
-            for segmenters in (model.with_image, [model.without_image])
+            for segmenters in ([*spare, *model.with_image], [model.without_image])
         )
         # The second best is several times quicker, so new places need not wait for the best.
         image_models = [each for each in model.with_image if each.strength > 1]
@@ -55,11 +59,12 @@ class Schedule:
             KeyframeQueue(segmenter, slimmer, pool)
             for segmenter, pool in zip(image_models, pools, strict=False)
         ]
+        self._spare = [KeyframeQueue(each, slimmer, Work.SPARE_KEYFRAMES) for each in spare]
 
     @property
     def keyframes(self) -> int:
         """How many have finished in the background."""
-        return sum(queue.finished for queue in self._queues)
+        return sum(queue.finished for queue in self._spare + self._queues)
 
     def model_for(self, frame: Frame, placed: PlacedFrame | None) -> BudgetController | None:
         """What runs before this frame is answered, or None if the room can answer alone."""
@@ -69,8 +74,9 @@ class Schedule:
         is_needed = placed is None or self._is_too_unknown(placed)
         if self.budget_ms:
             return self._quickest if is_needed else None
-        if placed is not None and self._queues and _wants_best(self._queues[0], placed):
-            self._queues[0].note(placed.camera)
+        queues = self._spare + self._queues
+        if placed is not None and queues and _wants_best(queues[0], placed):
+            queues[0].note(placed.camera)
             return best
         return best if is_needed else None
 
@@ -78,6 +84,9 @@ class Schedule:
         if placed is not None and self.budget_ms:
             for queue, wants in zip(self._queues, (_wants_best, _wants_quick), strict=False):
                 if wants(queue, placed):
+                    queue.offer(placed)
+            for queue in self._spare:
+                if _wants_best(queue, placed) and has_spare_time():
                     queue.offer(placed)
 
     def record(self, budget: BudgetController | None, kept: int, timing: dict[str, float]) -> None:
@@ -87,7 +96,7 @@ class Schedule:
             self._quickest.skip()
 
     def close(self) -> None:
-        for queue in self._queues:
+        for queue in self._spare + self._queues:
             queue.close()
 
     def _is_too_unknown(self, placed: PlacedFrame) -> bool:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import Readings
+from roomsense.geometry.floor import find_reflections
 from roomsense.geometry.hierarchy import hierarchy_subset
 from roomsense.geometry.propagate import nearest_in_grid, vote
 from roomsense.geometry.simplify import GridSubset, grid_subset, grid_subset_by_ratio, random_subset
@@ -30,11 +32,13 @@ Route = tuple[Indices, Indices]
 @dataclass(frozen=True, eq=False)
 class Subset:
     kept: Indices
-    grid: GridSubset | None = None
+    cell: float | None = None
+    grid: GridSubset | None = None  # given if every one of its cells keeps a point
 
-    @property
-    def cell(self) -> float | None:
-        return None if self.grid is None else self.grid.cell
+    def without_reflections(self, cloud: Cloud) -> "Subset":
+        """What a glossy floor mirrors is not kept, so it takes the label of what is nearest."""
+        is_mirrored = find_reflections(cloud.points.take(self.kept, axis=0), cloud.has_camera)
+        return self if is_mirrored is None else Subset(self.kept[~is_mirrored], self.cell)
 
     def sources(self, points: Floats, labels: Bytes | None, k: int) -> Indices:
         """For each of the `points` that were thinned, the kept point whose label it takes."""
@@ -122,13 +126,13 @@ class Slimmer:
         elif self.ratio is None:
             raise _bad("simplify 'grid' needs cell or ratio")
         elif self.simplify == "random":
-            return Subset(random_subset(len(points), self.ratio))
+            return Subset(random_subset(points, self.ratio))
         elif self.simplify == "hierarchy":
             most = max(round(self.ratio * len(points)), 1)
             return Subset(hierarchy_subset(points, 1 / self.ratio, most))
         else:
             grid = grid_subset_by_ratio(points, self.ratio)
-        return Subset(grid.kept, grid)
+        return Subset(grid.kept, grid.cell, grid)
 
     def _given(self) -> list[str]:
         return [

@@ -60,12 +60,16 @@ class Stages:
         placed.answer(self._flat_answer)
         self._stopwatch.lap("propagate")
 
-    def simplify(self, readings: Readings, budget: BudgetController, is_fused: bool) -> Thinned:
+    def simplify(
+        self, readings: Readings, budget: BudgetController, placed: PlacedFrame | None
+    ) -> Thinned:
         image = meanwhile(readings.cloud.color_view)
-        subset = budget.simplify(readings.cloud.points, is_fused)
+        subset = budget.simplify(readings.cloud.points, is_fused=placed is not None)
+        subset = subset.without_reflections(readings.cloud)
         self._kept, k = len(subset.kept), budget.step.slimmer.k
         self._stopwatch.lap("simplify")
-        cloud = readings.cloud.take(subset.kept).colored(image())
+        cloud = (readings.cloud if placed is None else placed.cloud()).take(subset.kept)
+        cloud = cloud.colored(image())
         # The nearest kept point does not depend on the labels, so a free core finds it now.
         routes = partial(subset.routes, readings, k)
         can_overlap = k == 1 and self._kept <= _MOST_OVERLAPPED

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from roomsense.frames.decode import Readings
 from roomsense.geometry.projection import transformed
 from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.geometry.simplify import GridSubset, grid_subset
-from roomsense.labels import NO_LABEL, LabelSet, label_sets
+from roomsense.labels import NO_LABEL, LabelSet, floor_classes, label_sets
 from roomsense.room.blocks import last_seen, lazy_zeros, slots_around
 from roomsense.room.evidence import (
     SATURATION,
@@ -31,6 +32,8 @@ from roomsense.support.errors import InputError
 
 DEFAULT_VOXELS, MAX_VOXELS = 1_000_000, 20_000_000
 _ROWS_A_TURN = 16_384  # Whoever reads the whole room lets frames in after this many slots.
+# The floor under a camera is the median of about half a square metre. A large room is sampled.
+_FLOOR_VOXELS, _FLOOR_SAMPLE, _HIGHEST_CAMERA = 200, 20_000, 2.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Recall:
     weights: Floats  # 0 where neither the voxel nor an adjacent one is known
     is_own: Array  # whether the voxel itself is known, and not only an adjacent one
 
-    @property
+    @cached_property
     def unknown_share(self) -> float:
         """The share of the points that the room knows nothing of."""
         if self.weights.all():
@@ -152,6 +155,21 @@ class Room:
             # A new voxel that inherited more weight than this result can give was not touched.
             self._decide(np.concatenate([touched, made[grid.voxels.weights[made] > most]]))
 
+    def floor_under(self, eye: Array) -> float | None:
+        """The height of the nearest known floor on the storey of a camera at `eye`."""
+        if not (floors := floor_classes(self.label_set.classes)):
+            return None
+        with self._lock:
+            voxels, end = self._grid.voxels, self._grid.end
+            step = end // _FLOOR_SAMPLE + 1
+            slots = step * np.flatnonzero(self._decided[self.label_set][:end:step, 0] == floors[0])
+            offsets = voxels.points[slots[voxels.weights[slots] > 0]] - eye.astype(np.float32)
+        offsets = offsets[(offsets[:, 2] < 0) & (offsets[:, 2] > -_HIGHEST_CAMERA)]
+        if len(offsets) <= (count := _FLOOR_VOXELS // step + 1):
+            return None
+        nearest = np.argpartition(offsets[:, 0] ** 2 + offsets[:, 1] ** 2, count)[:count]
+        return float(eye[2] + np.sort(offsets[nearest, 2])[count // 2])
+
     def changes(self, since: int) -> Changes:
         """The voxels that came, went or changed label after the clock `since`; 0 gives them all."""
         clock, voxels, end, count = self.clock, self._grid.voxels, self._grid.end, 0
@@ -186,7 +204,8 @@ class Room:
         slots = self._grid.add(keys, seen)
         used = slice(1, len(slots) + 1)  # An empty room gives out its slots in order.
         for name in list(columns):
-            getattr(self._grid.voxels, name)[used] = columns.pop(name)
+            rows = columns.pop(name)
+            getattr(self._grid.voxels, name)[(used, *map(slice, rows.shape[1:]))] = rows
         self.version = self.clock = int(seen.max(initial=0)) + 1
         self._grid.voxels.changed[used] = self.clock
         self._decided.clear()

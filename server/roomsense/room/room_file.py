@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from roomsense.formats.guards import reading
 from roomsense.geometry.voxels import BIAS, BITS, number_cells
+from roomsense.labels import room_classes
 from roomsense.room.blocks import BLOCK_MASK, lazy_zeros
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
 from roomsense.room.snapshot import VOXEL
@@ -66,7 +67,10 @@ def read_header(path: Path) -> Header:
 
 
 def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
-    """A room that was saved under a higher cap than `capacity` keeps its size."""
+    """A room that was saved under a higher cap than `capacity` keeps its size.
+
+    One with NYUv2's 40 classes gains the ten finer ones, with no evidence for them yet.
+    """
     with reading(path), zipfile.ZipFile(path) as archive:
         header = _header(archive)
         count = header.voxels
@@ -86,9 +90,9 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
         if not all(np.linalg.norm(surface.across()) > 0 for surface in header.scene.surfaces):
             raise InputError("a surface has no area")
         blocks = len(number_cells(keys & BLOCK_MASK)[1])
-        room = Room(
-            header.classes, header.up, max(capacity, count), header.name, header.space, blocks
-        )
+        # The added classes come last, so the evidence and the objects' labels keep their places.
+        classes = room_classes(header.classes)
+        room = Room(classes, header.up, max(capacity, count), header.name, header.space, blocks)
         room.origin, room.last_scene = np.array(header.origin), header.scene
         room.identity = _identity(archive)
         room.restore(keys, columns.pop("seen"), columns)

@@ -18,7 +18,8 @@ _KIND_OF = {name: name for name in _INDOOR.classes} | {
     "seat": "chair", "stool": "chair", "armchair": "chair", "couch": "sofa", "tv": "television",
     "furniture": "storage", "otherfurniture": "storage", "wardrobe": "storage",
     "cupboard": "storage", "bookcase": "shelf", "board": "picture", "fridge": "refrigerator",
-    "countertop": "counter", "objects": "other", "clutter": "other", "none": "other",
+    "countertop": "counter", "monitor": "television",
+    "objects": "other", "clutter": "other", "none": "other",
     "rest": "other", "unknown": "other", "background": "other", "unlabeled": "other",
     "unlabelled": "other",
 }

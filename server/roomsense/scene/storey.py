@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from roomsense.geometry.surface import find_floor
+from roomsense.geometry.floor import find_floor
 from roomsense.room.snapshot import VOXEL
 from roomsense.scene.fitting import TurnedBox, median
 from roomsense.scene.voxels import PlanePatch, SceneVoxels, members_of

@@ -52,6 +52,7 @@ class VisionManifest(_Common):
     file: FileName = "model.onnx"
     image_file: FileName = "image.onnx"
     encoder: EncoderName = "small"
+    small_cell: Cell | None = None  # for the smaller image size, if it is not `cell`
 
 
 class GsipManifest(_Common):

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -20,8 +20,8 @@ from roomsense.segmenters.manifest import (
 from roomsense.segmenters.runtime import check_provider
 from roomsense.segmenters.sparse import SparseSegmenter, open_network
 from roomsense.segmenters.user_onnx import OnnxSegmenter
-from roomsense.segmenters.vision.encoder import load_encoder
-from roomsense.segmenters.vision.encoder_specs import ENCODERS
+from roomsense.segmenters.vision.encoder import is_cached, load_encoder
+from roomsense.segmenters.vision.encoder_specs import BASE_ENCODER, ENCODERS
 from roomsense.segmenters.vision.patches import LARGE, SMALL
 from roomsense.segmenters.vision.segmenter import VisionSegmenter, open_image_head
 from roomsense.segmenters.widened import WidenedSegmenter
@@ -44,9 +44,20 @@ class Model:
     without_image: Segmenter
     coarsest_cell: float
     notice: str | None = None  # Tells the user what could not be loaded, and why.
+    for_spare_time: Segmenter | None = None  # better than any of `with_image`, and slower
 
     def label_set(self, name: str | None) -> LabelSet:
         return find_label_set(self.classes, name, f"the model {self.name!r}")
+
+    def widened(self, classes: tuple[str, ...]) -> "Model":
+        """The model answering in more classes. Those that it lacks get no probability."""
+        widen = partial(WidenedSegmenter, own=self.classes, wider=classes)
+        return replace(
+            self,
+            classes=classes,
+            with_image=tuple(map(widen, self.with_image)),
+            without_image=widen(self.without_image),
+        )
 
 
 def model_folder(model: str | PathLike[str]) -> Path:
@@ -77,24 +88,33 @@ def for_bare_clouds(model: Named) -> Named | str:
 @cache
 def _load_shipped(name: str, provider: str) -> Model:
     if name == "auto":
-        sparse = _load_shipped("sparse", provider)
-        try:
-            vision = _load_shipped("vision", provider)
-        except ModelError as error:
-            log.warning(notice := f"vision is unavailable, so auto runs sparse: {error}")
-            return replace(sparse, name=name, notice=notice)
-        return replace(sparse, name=name, with_image=vision.with_image + sparse.with_image)
+        return _load_auto(provider)
     if name == "vision-small":
         vision = _load_shipped("vision", provider)
         return replace(vision, name=name, with_image=vision.with_image[1:])
     model = _load_folder(SHIPPED / name, provider)
     if name in ("vision", "vision-large"):
-        sparse = _load_shipped("sparse", provider)
-        without_image = sparse.without_image
-        if sparse.classes != model.classes:
-            without_image = WidenedSegmenter(without_image, sparse.classes, model.classes)
-        return replace(model, without_image=without_image)
+        return replace(model, without_image=_load_shipped("sparse", provider).without_image)
     return model
+
+
+def _load_auto(provider: str) -> Model:
+    auto = replace(_load_shipped("sparse", provider), name="auto")
+    try:
+        vision = _load_shipped("vision", provider)
+    except ModelError as error:
+        log.warning(notice := f"vision is unavailable, so auto runs sparse: {error}")
+        return replace(auto, notice=notice)
+    auto = replace(auto, with_image=vision.with_image + auto.with_image)
+    try:
+        if is_cached(BASE_ENCODER):
+            return replace(
+                auto, for_spare_time=_load_shipped("vision-large", provider).with_image[0]
+            )
+    except ModelError as error:
+        log.warning(notice := f"auto runs without vision-large: {error}")
+        return replace(auto, notice=notice)
+    return auto
 
 
 def _load_folder(folder: Path, provider: str) -> Model:
@@ -108,10 +128,10 @@ def _load_folder(folder: Path, provider: str) -> Model:
         encoder = load_encoder(ENCODERS[manifest.encoder], provider)
         graph = open_network(folder, manifest, provider)
         head = open_image_head(folder, manifest, provider)
-        parts = manifest.cell, graph, head, encoder, manifest.classes
+        parts = graph, head, encoder
         segmenters = (
-            VisionSegmenter(name, *parts, LARGE),
-            VisionSegmenter(f"{name}-small", *parts, SMALL),
+            VisionSegmenter(name, manifest.cell, *parts, LARGE),
+            VisionSegmenter(f"{name}-small", manifest.small_cell or manifest.cell, *parts, SMALL),
         )
     elif isinstance(manifest, GsipManifest):
         segmenters = (GsipSegmenter(name, folder, manifest),)

@@ -14,7 +14,13 @@ from roomsense.labels import LabelSet
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.manifest import SparseManifest, VisionManifest
 from roomsense.segmenters.runtime import Graph
-from roomsense.segmenters.sparse_inputs import FINEST_CELL, VoxelizedCloud, network_inputs, voxelize
+from roomsense.segmenters.sparse_inputs import (
+    FINEST_CELL,
+    VoxelizedCloud,
+    as_from_standing_height,
+    network_inputs,
+    voxelize,
+)
 from roomsense.support.arrays import Array, Bytes, Floats
 from roomsense.support.errors import ModelError
 from roomsense.support.progress import report_progress
@@ -73,7 +79,12 @@ class SparseSegmenter(Segmenter):
 
     def _predictor(self, cloud: Cloud) -> Callable[[VoxelizedCloud], Floats]:
         """A function that gives the probabilities for any tile of this cloud."""
-        return lambda voxels: self.graph.run("probabilities", network_inputs(voxels))
+
+        def predict(voxels: VoxelizedCloud) -> Floats:
+            voxels = voxels if cloud.floor is None else as_from_standing_height(voxels)
+            return self.graph.run("probabilities", network_inputs(voxels))
+
+        return predict
 
 
 def open_network(folder: Path, manifest: SparseManifest | VisionManifest, provider: str) -> Graph:

@@ -1,14 +1,15 @@
 """The sparse network's inputs: voxel features and index tables. Training and serving share them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from roomsense.frames.cloud import Cloud
 from roomsense.geometry.context import color_contrast, column_spans, depth_behind
+from roomsense.geometry.floor import SURFACE_BAND, find_floor
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.simplify import grid_subset
-from roomsense.geometry.surface import FLATNESS_COLUMN, find_floor, local_shape
+from roomsense.geometry.surface import FLATNESS_COLUMN, local_shape
 from roomsense.geometry.voxels import IndexLevel, build_levels, in_cells
 from roomsense.support.arrays import Array, Floats, Indices
 
@@ -16,8 +17,12 @@ LEVELS = 5
 FEATURES = 36
 FINEST_CELL = 0.04  # Training sees no finer one.
 
+_ABOVE_CAMERA_COLUMN = 20
 _USUAL_CAMERA_HEIGHT = 1.4
 _MIN_CAMERA_HEIGHT = 0.9  # A level surface nearer than this below the camera may be a table.
+# A view that passes over a table for this many metres also shows something beneath its edge. One
+# that is level enough to show a wall shows that sooner.
+_TABLE_REACH, _TABLE_REACH_TO_A_WALL, _LEAST_WALL = 1.4, 1.0, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +47,8 @@ def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> VoxelizedClo
     levels = build_levels(grid.cells, LEVELS)
     shape = local_shape(points, levels[0].neighbours, cell)
 
-    heights = points[:, 2]
-    highest = -_MIN_CAMERA_HEIGHT if cloud.has_camera else np.inf
-    floor = find_floor(heights, shape[:, FLATNESS_COLUMN], cell, highest) if seek_floor else None
+    heights, flatness = points[:, 2], shape[:, FLATNESS_COLUMN]
+    floor = _floor_of(cloud, flatness, cell) if seek_floor else cloud.floor
     ground = _guess_ground(heights, cloud.has_camera) if floor is None else floor
     features = _features(points, colors, shape, cell, ground, floor is not None, cloud.has_camera)
 
@@ -54,8 +58,21 @@ def voxelize(cloud: Cloud, cell: float, seek_floor: bool = True) -> VoxelizedClo
         region_of = level.slots.take(region_of) >> 3
     contrast = color_contrast(colors, levels[0].neighbours, region_of, len(levels[-1].slots))
     behind, spans = depth_behind(points, eye_x, eye_y), column_spans(points)
-    _add_context(features, points, contrast, behind, spans, ground, _ranked_height(heights, 0.995))
+    _add_context(features, points, contrast, behind, spans, ground, _ranked(heights, 0.995))
     return VoxelizedCloud(features, points, grid.cell_of, levels, ground)
+
+
+def as_from_standing_height(voxels: VoxelizedCloud) -> VoxelizedCloud:
+    """For a frame whose floor the room knows.
+
+    The network has learned to doubt a floor close under the camera, since one frame's lowest
+    surface may be a bed or a table. Giving it heights from a usual camera removes that doubt.
+    """
+    if voxels.ground < -_MIN_CAMERA_HEIGHT:
+        return voxels
+    features = voxels.features.copy()
+    features[:, _ABOVE_CAMERA_COLUMN] -= voxels.ground + _USUAL_CAMERA_HEIGHT
+    return replace(voxels, features=features)
 
 
 def network_inputs(voxels: VoxelizedCloud) -> dict[str, Array]:
@@ -72,13 +89,31 @@ def index_tables(levels: list[IndexLevel]) -> dict[str, Array]:
     return tables
 
 
-def _ranked_height(heights: Floats, share: float) -> float:
-    rank = int(share * len(heights))
-    return float(np.partition(heights, rank)[rank])
+def _ranked(values: Floats, share: float) -> float:
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank])
+
+
+def _floor_of(cloud: Cloud, flatness: Floats, cell: float) -> float | None:
+    """The lowest level surface, unless a lower floor is known or it may be a table.
+
+    The network is trained on these answers, so it can still call a wrong one a table.
+    """
+    points, heights = cloud.points, cloud.points[:, 2]
+    lowest = find_floor(heights, flatness, cell, -SURFACE_BAND if cloud.has_camera else np.inf)
+    if cloud.floor is not None:
+        is_floor = lowest is not None and lowest < cloud.floor + 2 * SURFACE_BAND
+        return lowest if is_floor else cloud.floor
+    if lowest is None or not cloud.has_camera or lowest < -_MIN_CAMERA_HEIGHT:
+        return lowest
+    on_it = points[(np.abs(heights - lowest) < SURFACE_BAND / 2) & (flatness > 0.5)]
+    reach = _ranked(np.hypot(on_it[:, 0], on_it[:, 1]), 0.98)
+    meets_a_wall = _ranked(heights, 0.98) > lowest + _LEAST_WALL
+    return lowest if reach > (_TABLE_REACH_TO_A_WALL if meets_a_wall else _TABLE_REACH) else None
 
 
 def _guess_ground(heights: Floats, has_camera: bool) -> float:
-    lowest = _ranked_height(heights, 0.01)
+    lowest = _ranked(heights, 0.01)
     return min(lowest, -_USUAL_CAMERA_HEIGHT) if has_camera else lowest
 
 
@@ -116,7 +151,7 @@ def _features(
             nz = -(shape[i, 2] * x + shape[i, 4] * y + shape[i, 5] * z)
             scale = 1.5 / (np.sqrt(nx * nx + ny * ny + nz * nz) + 1e-3)
             row[17], row[18], row[19] = nx * scale, ny * scale, nz * scale
-            row[20], row[21] = min(max(z, -2.5), 2.5), 1
+            row[_ABOVE_CAMERA_COLUMN], row[21] = min(max(z, -2.5), 2.5), 1
             row[22] = min(np.sqrt(x * x + y * y + z * z), 8) / 3 - 1
 
         red, green, blue, known = colors[i, 0], colors[i, 1], colors[i, 2], colors[i, 3]

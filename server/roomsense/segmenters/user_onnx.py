@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.frames.cloud import Cloud
 from roomsense.geometry.rotations import TO_Z_UP
-from roomsense.geometry.simplify import index_hashes
+from roomsense.geometry.simplify import point_hashes
 from roomsense.segmenters.base import Segmenter, softmax
 from roomsense.segmenters.gsip.attributes import covariance_features
 from roomsense.segmenters.manifest import MANIFEST, Channels, Layout, OnnxManifest
@@ -77,7 +77,7 @@ class OnnxSegmenter(Segmenter):
             return
         squares = (xyz[:, ~self._is_up] // blocks.size).astype(np.int64)
         keys = squares[:, 0] << 32 | squares[:, 1]
-        order = np.lexsort((index_hashes(len(xyz)), keys))
+        order = np.lexsort((point_hashes(xyz), keys))
         for column in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             centre = np.zeros(3)
             centre[~self._is_up] = (squares[column[0]] + 0.5) * blocks.size

@@ -1,7 +1,6 @@
 """A segmenter that answers in a longer list of classes than it was trained on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,14 +17,14 @@ class WidenedSegmenter(Segmenter):
         super().__init__(inner.name, inner.cell)
         self.fixed_ms, self.ms_per_point = inner.fixed_ms, inner.ms_per_point
         self.strength = inner.strength
-        self._inner, self._columns, self._width = inner, class_indices(own, wider), len(wider)
+        self._inner, self._own, self._wider = inner, own, wider
+        self._columns = class_indices(own, wider)
 
     def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
-        probabilities = np.zeros((len(cloud), self._width), np.float32)
+        probabilities = np.zeros((len(cloud), len(self._wider)), np.float32)
         probabilities[:, self._columns] = self._inner.segment(cloud, cell)
         return probabilities
 
     def decide(self, cloud: Cloud, cell: float | None, label_set: LabelSet) -> Bytes:
         """`inner` decides, because it may do so without holding every probability at once."""
-        group_of = tuple(label_set.regroup(self._columns).tolist())
-        return self._inner.decide(cloud, cell, replace(label_set, group_of=group_of))
+        return self._inner.decide(cloud, cell, label_set.for_classes(self._own, self._wider))

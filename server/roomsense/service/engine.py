@@ -29,6 +29,7 @@ from roomsense.service.saved_rooms import SavedRooms
 from roomsense.service.scenes import Scenes, stopping_error
 from roomsense.service.sessions import Session, Sessions
 from roomsense.service.settings import Settings
+from roomsense.service.upload_progress import UploadJobs
 from roomsense.service.waiting import in_pool
 from roomsense.support.errors import InputError, RoomsenseError
 from roomsense.support.pools import Work
@@ -57,6 +58,7 @@ class Engine:
         ]
         self.scenes, self.frame_threads = Scenes(self.rooms, self.memory), FrameThreads()
         self.upload_places = threading.Semaphore(MOST_UPLOADS)
+        self.upload_jobs = UploadJobs()
         self.viewer_places = threading.Semaphore(MOST_VIEWERS)
         self.latency = LatencyLog(settings.latency_log)
         self.metrics = Metrics(self.sessions, self.rooms, self.memory)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from roomsense.labels import room_classes
 from roomsense.room.room import Room
 from roomsense.room.store import DamagedRoom, ListedRoom, checked_name, not_found
 from roomsense.support.errors import InputError
@@ -39,6 +40,7 @@ class Rooms:
     ) -> AsyncIterator[Room]:
         if not space:
             raise InputError("a named room needs `space` in hello: its anchor's id", "bad_room")
+        classes = room_classes(classes)
         if (entry := self._open.get(checked_name(name))) is None:
             entry = await self._open_room(name, Room(classes, up, self._most_voxels, name, space))
         entry.clients += 1

@@ -44,6 +44,11 @@ def guarded_routes(engine: Engine) -> APIRouter:
     async def segment(request: Request) -> Response:
         return await segment_upload(request, engine)
 
+    @router.get("/v1/segment")
+    async def segment_progress(job: str = "") -> Response:
+        done = engine.upload_jobs.done(job)
+        return JSONResponse({"done": done}, headers={"Cache-Control": "no-store"})
+
     @router.get("/v1/rooms")
     async def list_rooms() -> Response:
         return JSONResponse({"rooms": await housekeeping.run(engine.rooms.entries())})

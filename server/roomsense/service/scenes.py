@@ -27,6 +27,10 @@ def stopping_error() -> InputError:
     return InputError("the server is stopping", "stopping")
 
 
+def _scene_bytes(room: Room) -> int:
+    return 0 if room.has_current_scene else _SCENE_BYTES_A_VOXEL * len(room)
+
+
 class Scenes:
     def __init__(self, rooms: Rooms, memory: MemoryLimit) -> None:
         self.is_stopping = False
@@ -36,8 +40,7 @@ class Scenes:
 
     def describe(self, room: Room, label_set: LabelSet | None = None) -> DescribedScene:
         """For a thread of a pool."""
-        size = 0 if room.has_current_scene else _SCENE_BYTES_A_VOXEL * len(room)
-        with self._memory.reserved(size, "this room's scene"):
+        with self._memory.reserved(_scene_bytes(room), "this room's scene"):
             described = describe_room(room, label_set)
         if self._rooms.is_closed(room):  # An open room is saved soon in any case.
             self._save_ids(room)
@@ -57,8 +60,7 @@ class Scenes:
             return export
 
     def _export(self, room: Room, form: str, labels: str | None) -> bytes:
-        for_scene = 0 if room.has_current_scene else _SCENE_BYTES_A_VOXEL
-        size = len(room) * (_PLY_BYTES_A_VOXEL if form == "ply" else for_scene)
+        size = len(room) * _PLY_BYTES_A_VOXEL if form == "ply" else _scene_bytes(room)
         with self._memory.reserved(size, "this export"):
             return export_room(room, form, labels, self._save_ids)
 

@@ -77,7 +77,7 @@ class Settings(Strict):
                 settings = cls.model_validate(values)
             except ValidationError as error:
                 raise InputError(f"{place}, {describe(error)}") from None
-        if settings.data_dir and not settings.save_rooms and flags.get("data_dir"):
+        if flags.get("data_dir") and not settings.save_rooms:
             raise InputError("data_dir is given, but save_rooms is off: drop one of them")
         return settings
 

@@ -47,7 +47,7 @@ class GuardedHttp(HttpToolsProtocol):
         super().connection_made(transport)
         _set_deadline(self.transport, HELLO_SECONDS)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._received = self._received + len(data) if self.transport in _deadlines else 0
         if self._received > MAX_HELLO_BYTES:
             _cut(self.transport)

@@ -3,12 +3,13 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from roomsense.formats.labelled_cloud import LabelledCloud
@@ -19,13 +20,19 @@ from roomsense.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.service.engine import MOST_UPLOADS, Engine
 from roomsense.service.memory_limit import MemoryLimit
+from roomsense.service.scenes import stopping_error
+from roomsense.service.upload_progress import UploadProgress
 from roomsense.service.waiting import in_pool, while_connected
 from roomsense.support.errors import InputError, RoomsenseError
 from roomsense.support.pools import POOLS, Work
+from roomsense.support.progress import reporting_to
 from roomsense.support.schema import Strict, describe
+from roomsense.support.threads import expect_competition
 
 _STALL_SECONDS = 30
 _READ_BYTES_A_POINT, _TILED_BYTES_A_POINT, _WHOLE_BYTES_A_POINT = 30, 130, 350
+_VIEWS_BYTES = 200 << 20  # for drawing and labelling views of one tile
+_SHARING_SECONDS = 5  # longer than the time between two reports of progress
 _SAVING = {"Content-Disposition": 'attachment; filename="labelled.ply"'}
 
 
@@ -35,6 +42,7 @@ class _Query(Strict):
     up: Literal["auto", "y", "z"] = "auto"
     unit: Literal["m", "cm", "mm", "ft"] = "m"
     class_colors: bool = False
+    job: Annotated[str, Field(min_length=1, max_length=64)] | None = None
 
 
 async def segment_upload(request: Request, engine: Engine) -> Response:
@@ -42,7 +50,8 @@ async def segment_upload(request: Request, engine: Engine) -> Response:
     if not engine.upload_places.acquire(blocking=False):
         raise InputError(f"the limit of {MOST_UPLOADS} uploads at once is reached", "server_full")
     try:
-        file = await _receive_and_segment(request, query, engine)
+        with engine.upload_jobs.tracked(query.job) as progress:
+            file = await _receive_and_segment(request, query, engine, progress)
     except OSError as error:
         raise RoomsenseError(f"cannot store the upload: {error.strerror}") from error
     finally:
@@ -51,12 +60,15 @@ async def segment_upload(request: Request, engine: Engine) -> Response:
     return StreamingResponse(_chunks(file), 200, size | _SAVING, "application/octet-stream")
 
 
-async def _receive_and_segment(request: Request, query: _Query, engine: Engine) -> BinaryIO:
+async def _receive_and_segment(
+    request: Request, query: _Query, engine: Engine, progress: UploadProgress
+) -> BinaryIO:
     # It gets a folder of its own, as an OBJ may name files beside it.
     folder = await in_pool(Work.UPLOAD_FILES, tempfile.TemporaryDirectory, None, "roomsense-")
     try:
         await _receive(request, path := Path(folder.name, "upload"))
-        return await while_connected(request, in_pool(Work.UPLOADS, _segment, path, query, engine))
+        labelling = in_pool(Work.UPLOADS, _segment, path, query, engine, progress)
+        return await while_connected(request, labelling, progress.abandon)
     except RoomsenseError as error:
         raise InputError(str(error).replace(f"{folder.name}/", ""), error.code) from error
     finally:
@@ -95,7 +107,7 @@ async def _receive(request: Request, path: Path) -> None:
         POOLS.submit(Work.UPLOAD_FILES, file.close)
 
 
-def _segment(path: Path, query: _Query, engine: Engine) -> BinaryIO:
+def _segment(path: Path, query: _Query, engine: Engine, progress: UploadProgress) -> BinaryIO:
     """The labelled PLY, in a file without a name, which leaves nothing if the client goes."""
     scan, name = _read_within_limit(path, engine.memory), query.model or engine.models.default.name
     model = engine.models.model(for_scans(name, scan.colors is not None))
@@ -103,7 +115,13 @@ def _segment(path: Path, query: _Query, engine: Engine) -> BinaryIO:
     # The sparse network works through a scan in tiles, and the others take it whole.
     is_tiled = isinstance(model.without_image, SparseSegmenter)
     size = points * (_TILED_BYTES_A_POINT if is_tiled else _WHOLE_BYTES_A_POINT)
-    with engine.memory.reserved(size, f"a scan of {points:,} points"):
+    if scan.colors is not None and model.with_image[0].strength > 1:
+        size += _VIEWS_BYTES
+    with (
+        engine.memory.reserved(size, f"a scan of {points:,} points"),
+        reporting_to(partial(_advance, progress, engine)),
+    ):
+        _advance(progress, engine, 0, 1)
         result, up = label_scan(scan, query.up, query.unit, model, query.labels, None)
         colors = None if query.class_colors else scan.colors
         cloud = LabelledCloud(
@@ -112,6 +130,17 @@ def _segment(path: Path, query: _Query, engine: Engine) -> BinaryIO:
         output = tempfile.TemporaryFile()  # noqa: SIM115 (`_chunks` closes it)
         cloud.save(output)
     return output
+
+
+def _advance(progress: UploadProgress, engine: Engine, more: int, total: int) -> None:
+    """A building takes minutes, so the work makes way for phones, and ends if nobody waits."""
+    if progress.is_abandoned:
+        raise InputError("the client has gone", "idle")
+    if engine.is_stopping:
+        raise stopping_error()
+    if engine.sessions.connected:
+        expect_competition(_SHARING_SECONDS)
+    progress.done += more / total
 
 
 def _read_within_limit(path: Path, memory: MemoryLimit) -> Scan:

@@ -46,12 +46,15 @@ async def first_to_end(*jobs: Coroutine[Any, Any, Value]) -> Value:
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def while_connected(request: Request, work: Coroutine[Any, Any, Value]) -> Value:
+async def while_connected(
+    request: Request, work: Coroutine[Any, Any, Value], on_gone: Callable[[], None] = lambda: None
+) -> Value:
     """Cancel the work if the client goes. An ASGI server would let it run to its end."""
 
     async def disconnection() -> Value:
         while (await request.receive())["type"] != "http.disconnect":
             pass
+        on_gone()
         raise InputError("the client has gone", "idle")
 
     return await first_to_end(work, disconnection())

@@ -20,6 +20,7 @@ class Work(Enum):
     TILES = auto()  # of a large scan
     BEST_KEYFRAMES = auto()
     QUICK_KEYFRAMES = auto()
+    SPARE_KEYFRAMES = auto()  # They start only when no other keyframe is waiting.
     IDLE = auto()  # the keyframes' network calls, which get only time that nothing else wants
     JOINING = auto()  # the room that a `hello` names
     LOADING_MODELS = auto()
@@ -44,7 +45,7 @@ def _threads_for(work: Work) -> int:
         Work.TILES: frame_threads(),
         Work.BEST_KEYFRAMES: max(cores() - 1 if is_rationed() else cores() // 2, 1),
         Work.QUICK_KEYFRAMES: max(cores() // 2, 1),
-        Work.IDLE: max(cores(), 2),
+        Work.IDLE: max(cores(), 2) + 1,
         # These also wait for the disk.
         Work.JOINING: 4,
         Work.SAVING: 3,
@@ -69,7 +70,7 @@ class Pools:
         return (self._pools.get(work) or self._start(work)).submit(job, *arguments)
 
     def _start(self, work: Work) -> ThreadPoolExecutor:
-        if work is Work.QUICK_KEYFRAMES and is_rationed():
+        if work in (Work.QUICK_KEYFRAMES, Work.SPARE_KEYFRAMES) and is_rationed():
             # A quota counts idle time too, so all keyframes together leave frames a core.
             pool = self._start(Work.BEST_KEYFRAMES)
         else:

@@ -1,36 +1,40 @@
-"""Progress of long jobs, shown only to a caller that asks for it."""
+"""Progress of long jobs, told only to a caller that asks for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
-_bar: ContextVar[Any] = ContextVar("progress", default=None)
+# It gets how much more is done, and the total. It may raise an exception to end the job.
+Listener = Callable[[int, int], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 
 def report_progress(more: int, total: int) -> None:
-    if (bar := _bar.get()) is not None:
-        bar.total = total
-        bar.update(more)
+    if (listener := _listener.get()) is not None:
+        listener(more, total)
 
 
 @contextmanager
-def without_progress() -> Iterator[None]:
-    """For a small part of a job, whose own reports would disturb those of the whole."""
-    token = _bar.set(None)
+def reporting_to(listener: Listener | None) -> Iterator[None]:
+    """None silences a small part of a job, whose own reports would disturb those of the whole."""
+    token = _listener.set(listener)
     try:
         yield
     finally:
-        _bar.reset(token)
+        _listener.reset(token)
 
 
 @contextmanager
 def showing_progress(title: str) -> Iterator[None]:
     from tqdm import tqdm
 
-    with tqdm(desc=title, unit=" points", unit_scale=True, delay=2, mininterval=1) as bar:
-        token = _bar.set(bar)
-        try:
-            yield
-        finally:
-            _bar.reset(token)
+    def advance(more: int, total: int) -> None:
+        bar.total = total
+        bar.update(more)
+
+    with (
+        tqdm(desc=title, unit=" points", unit_scale=True, delay=2, mininterval=1) as bar,
+        reporting_to(advance),
+    ):
+        yield

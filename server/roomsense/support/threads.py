@@ -16,7 +16,7 @@ from roomsense.support.pools import POOLS, Work
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_KEYFRAMES = (Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES)
+_KEYFRAMES = (Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES, Work.SPARE_KEYFRAMES)
 _NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, *_KEYFRAMES)
 
 _labelling: set[int] = set()  # the threads that are working on a frame
@@ -34,7 +34,7 @@ def threads_now() -> int:
 def expect_competition(seconds: float) -> None:
     """Say that for this long, another frame is likely to come before one that starts is done."""
     global _contested_until
-    _contested_until = time.monotonic() + seconds
+    _contested_until = max(_contested_until, time.monotonic() + seconds)
 
 
 @contextmanager

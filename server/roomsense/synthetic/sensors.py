@@ -14,7 +14,7 @@ from roomsense.frames.decode import decode
 from roomsense.frames.frame import Camera
 from roomsense.support.arrays import Array, Floats
 
-_SMOOTHED_SHARE = 0.35  # of the sensors that `Sensor.draw` gives
+_SMOOTHED_SHARE = 0.5  # of the sensors that `Sensor.draw` gives
 
 
 def _resized(values: Array, size: tuple[int, int], method: Image.Resampling) -> Array:

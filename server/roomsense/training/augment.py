@@ -1,26 +1,27 @@
 """One example as one randomly altered training sample."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from roomsense.formats.dataset import Dataset, Example
+from roomsense.formats.dataset import Example
 from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import decode
 from roomsense.frames.view import View
-from roomsense.geometry.rotations import yaw_rotation
+from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.geometry.simplify import grid_subset
-from roomsense.labels import NO_LABEL, NYU40, NYU50
+from roomsense.labels import FLOOR_NAMES, NO_LABEL
 from roomsense.segmenters.sparse_inputs import VoxelizedCloud, voxelize
-from roomsense.support.arrays import Array, Bytes, Indices
+from roomsense.support.arrays import Array, Bytes, Floats, Indices
 from roomsense.synthetic.sensors import Sensor, degrade, narrowed
-from roomsense.training.generated import generated_examples
 
-GENERATED = 0.22  # the usual number of generated views for each real example
-_DEGRADED_SHARE, _NARROW_SHARE = 0.4, 0.2
+TOP_NAMES = ("table", "desk", "counter")
+_DEGRADED_SHARE, _NARROW_SHARE = 0.46, 0.12
+_NARROW_SHARE_OF_SMOOTHED = 0.6  # Android phones, whose depth is smoothed, are mostly held upright.
+_KNOWN_FLOOR_SHARE, _CLOSE_SHARE = 0.3, 0.08
+_HIGHEST_FLOOR, _LOWEST_CEILING = 0.55, 0.3  # metres above the ground
 _MAX_VOXELS = 16_000
 _SCORED_POINTS = 1600
 _CELL_RANGES, _CELL_ODDS = ((0.04, 0.06), (0.06, 0.1), (0.1, 0.16)), (0.66, 0.24, 0.1)
@@ -31,42 +32,21 @@ class Sample:
     voxels: VoxelizedCloud
     cell: float
     scored: Indices  # the voxels that the loss looks at; they may repeat
-    labels: Bytes
+    labels: Bytes  # NO_LABEL where a scored voxel has none
     view: View | None
-    source: int | None = None  # the example's place in the dataset; None if generated
+    is_photograph: bool = False  # whether its image is one of the dataset's own
+    taught: Bytes | None = None  # a teacher's probabilities for the scored voxels
 
 
-def augmented_samples(
-    data: Dataset,
-    rng: Generator,
-    colorless: float = 0.3,
-    generated: float = GENERATED,
-    furniture: Path | None = None,
-) -> Iterator[Sample]:
-    """Shuffled passes over the data, without end.
-
-    If the data has NYUv2's classes, a generated view follows each example with the chance
-    `generated`. It shows a home furnished from the folder `furniture`, or else a room of boxes.
-    """
-    views = generated_examples(rng, data.classes, furniture)
-    views_colorless = 0.75 if furniture is None else 0.5  # The boxes' flat colours teach little.
-    while True:
-        for index in rng.permutation(len(data)):
-            if sample := make_sample(data.readers[index](), rng, colorless):
-                yield replace(sample, source=int(index))
-            generate = data.classes in (NYU40, NYU50) and rng.random() < generated
-            if generate and (sample := make_sample(next(views), rng, views_colorless)):
-                yield sample
-
-
-def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | None:
+def make_sample(
+    example: Example, classes: Sequence[str], rng: Generator, colorless: float
+) -> Sample | None:
     """None if the alterations left nothing labelled. `colorless` is the chance to lose colour."""
-    if example.frame.depth is not None:
-        example = _as_a_phone_sees(example, rng)
-    readings = decode(example.frame)
-    cloud, labels = readings.cloud.colored(), example.labels.ravel()[readings.indices]
+    cloud, labels = _labelled_cloud(example, classes, rng)
     if not len(cloud):
         return None
+    if cloud.has_camera and rng.random() < _CLOSE_SHARE:
+        cloud, labels = _come_close(cloud, labels, classes, rng)
     cell = rng.uniform(*_CELL_RANGES[rng.choice(3, p=_CELL_ODDS)])
     inside = _crop(cloud, rng)
     cloud, labels = _move(cloud.take(inside), rng), labels[inside]
@@ -75,25 +55,83 @@ def make_sample(example: Example, rng: Generator, colorless: float) -> Sample | 
         inside = _column(cloud, grid.kept, rng)
         cloud, labels = cloud.take(inside), labels[inside]
         grid = grid_subset(cloud.points, cell)
+    if not (labels != NO_LABEL).any():
+        return None
 
+    kept = cloud.take(grid.kept).colored()
+    colors = None if rng.random() < colorless else _recolor(kept, rng)
+    voxels = voxelize(replace(kept, colors=colors), cell, rng.random() > 0.1)
     # Half of the scored voxels are drawn by their number of points, as accuracy is measured.
     # The others are drawn evenly, so that distant surfaces, which have few points, count too.
     half = _SCORED_POINTS // 2
     scored = np.concatenate([rng.integers(0, len(cloud), half), rng.choice(grid.kept, half)])
-    scored = scored[labels[scored] != NO_LABEL]
-    if not len(scored):
+    labels = labels[scored]
+    if _would_mislead(cloud, cloud.points[scored, 2] - voxels.ground, labels, classes):
         return None
-    kept = cloud.take(grid.kept)
-    colors = None if rng.random() < colorless else _recolor(kept, rng)
-    voxels = voxelize(Cloud(kept.points, colors, kept.has_camera), cell, rng.random() > 0.1)
-    return Sample(voxels, cell, grid.cell_of[scored], labels[scored], kept.view)
+    return Sample(voxels, cell, grid.cell_of[scored], labels, kept.view)
+
+
+def _would_mislead(cloud: Cloud, heights: Floats, labels: Bytes, classes: Sequence[str]) -> bool:
+    """Whether the sample looks just like a commoner one, which must keep its answer.
+
+    A small piece of floor close under the camera looks like a table top. A piece of ceiling with no
+    room under it looks like a floor.
+    """
+    if cloud.has_camera:
+        is_odd = (heights > _HIGHEST_FLOOR) & _is_among(labels, classes, FLOOR_NAMES)
+    else:
+        is_odd = (heights < _LOWEST_CEILING) & _is_among(labels, classes, ("ceiling",))
+    return bool(is_odd.mean() > 0.05)
+
+
+def _labelled_cloud(
+    example: Example, classes: Sequence[str], rng: Generator
+) -> tuple[Cloud, Bytes]:
+    """The cloud sometimes knows its floor, as that of a stream with a room's memory does."""
+    seen = example if example.frame.depth is None else _as_a_phone_sees(example, rng)
+    readings = decode(seen.frame)
+    cloud, labels = readings.cloud, seen.labels.ravel()[readings.indices]
+    if not cloud.has_camera or rng.random() >= _KNOWN_FLOOR_SHARE:
+        return cloud, labels
+    if example.floor is not None:
+        floor = example.floor - float(TO_Z_UP[readings.up][2] @ readings.origin)
+    elif len(heights := cloud.points[_is_among(labels, classes, FLOOR_NAMES), 2]):
+        floor = float(np.median(heights))
+    else:
+        return cloud, labels
+    return replace(cloud, floor=floor + rng.normal(0, 0.015)), labels
+
+
+def _is_among(labels: Bytes, classes: Sequence[str], names: Sequence[str]) -> Array:
+    return np.isin(labels, [index for index, name in enumerate(classes) if name in names])
+
+
+def _come_close(
+    cloud: Cloud, labels: Bytes, classes: Sequence[str], rng: Generator
+) -> tuple[Cloud, Bytes]:
+    """Put the camera just above a floor or a top. The points keep their pixels in the image."""
+    is_top = rng.random() < 0.65
+    (surface,) = np.nonzero(_is_among(labels, classes, TOP_NAMES if is_top else FLOOR_NAMES))
+    if len(surface) < 0.03 * len(cloud):
+        return cloud, labels
+    spots = cloud.points[rng.choice(surface, 9)]
+    spot = spots[spots[:, 2].argmax() if is_top else spots[:, 1].argmin()]
+    offsets = cloud.points - spot
+    is_kept = np.linalg.norm(offsets, axis=1) < (rng.uniform(0.4, 1.3) if is_top else 9)
+    is_kept &= offsets[:, 2] > -0.1
+    height = rng.uniform(0.2, 0.7 if is_top else 0.85)
+    shift = np.array([0, height * rng.uniform(0.5, 2), -height]) - spot
+    (kept,) = np.nonzero(is_kept)
+    return _transformed(cloud.take(kept), np.eye(3), shift), labels[kept]
 
 
 def _as_a_phone_sees(example: Example, rng: Generator) -> Example:
     """Sometimes with a phone's depth errors, and sometimes as narrow as an upright phone's view."""
+    narrow_share = _NARROW_SHARE
     if rng.random() < _DEGRADED_SHARE:
-        example = degrade(example, rng, Sensor.draw(rng))
-    if rng.random() >= _NARROW_SHARE:
+        example = degrade(example, rng, sensor := Sensor.draw(rng))
+        narrow_share = _NARROW_SHARE_OF_SMOOTHED if sensor.fills_holes else narrow_share
+    if rng.random() >= narrow_share:
         return example
     # The image stays whole, because the vision models encode each example's image only once.
     frame = example.frame
@@ -105,7 +143,10 @@ def _as_a_phone_sees(example: Example, rng: Generator) -> Example:
 
 
 def _crop(cloud: Cloud, rng: Generator) -> Array:
-    """The points to keep: all, those on one side of a plane, or a ball. Some are thinned out."""
+    """The points to keep: all, those on one side of a plane, a ball, or a level slice.
+
+    Some are thinned out.
+    """
     points, draw = cloud.points, rng.random()
     inside = np.ones(len(points), bool)
     if draw < 0.35:
@@ -116,6 +157,9 @@ def _crop(cloud: Cloud, rng: Generator) -> Array:
     elif draw < 0.45:
         offsets = points - points[rng.integers(len(points))]
         inside = np.einsum("ij,ij->i", offsets, offsets) < rng.uniform(0.8, 2.0) ** 2
+    elif draw < 0.46:
+        inside = np.abs(points[:, 2] - np.quantile(points[:, 2], 0.02)) < 0.05
+        inside[points[:, 2].argmin()] = True
     (indices,) = np.nonzero(inside)
     if rng.random() < 0.08:
         return rng.choice(indices, int(len(indices) * rng.uniform(0.1, 0.5)) + 1)
@@ -138,12 +182,18 @@ def _move(cloud: Cloud, rng: Generator) -> Cloud:
     matrix = (yaw_rotation(yaw) + rng.normal(0, 0.012, (3, 3))) * stretch
     # The camera stays at the origin, so a shift of the points varies where it seems to be held.
     shift = rng.normal(0, (0.1, 0.15, 0.1)) * (2 if rng.random() < 0.25 else 1)
+    moved = _transformed(cloud, matrix, shift)
+    return moved if has_camera else replace(moved, has_camera=False, floor=None)
+
+
+def _transformed(cloud: Cloud, matrix: Array, shift: Array) -> Cloud:
+    floor = None if cloud.floor is None else float(cloud.floor * matrix[2, 2] + shift[2])
     points = cloud.points @ matrix.T.astype(np.float32) + shift.astype(np.float32)
     view = cloud.view
     if view is not None:  # The projection undoes the move, so each point keeps its pixel.
         back = view.projection[:, :3] @ np.linalg.inv(matrix)
         view = View(view.image, np.column_stack([back, view.projection[:, 3] - back @ shift]))
-    return Cloud(points, cloud.colors, has_camera, view)
+    return replace(cloud, points=points, view=view, floor=floor)
 
 
 def _recolor(cloud: Cloud, rng: Generator) -> Bytes | None:

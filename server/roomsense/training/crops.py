@@ -11,7 +11,7 @@ from PIL import Image, ImageEnhance
 from roomsense.frames.view import View
 from roomsense.segmenters.vision.encoder import Encoder
 from roomsense.segmenters.vision.encoder_specs import EncoderName
-from roomsense.segmenters.vision.patches import SMALL, resize_to_patches, upright
+from roomsense.segmenters.vision.patches import LARGE, SMALL, resize_to_patches, upright
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.atomic import replacing
 
@@ -23,10 +23,11 @@ class Crop:
     is_mirrored: bool
 
 
-# Served images have more patches than these. That helps there, and would only slow the training.
-# The base encoder gets fewer crops, because each costs three times as much.
+# Most have fewer patches than a served image, since large ones slow the training. The base encoder
+# gets fewer crops, because each costs three times as much.
 CROPS: dict[EncoderName, tuple[Crop, ...]] = {
     "small": (
+        Crop(LARGE, 1.0, False),
         Crop(432, 1.0, False),
         Crop(432, 1.0, True),
         Crop(SMALL, 1.0, False),
@@ -36,6 +37,7 @@ CROPS: dict[EncoderName, tuple[Crop, ...]] = {
     ),
     "base": (Crop(432, 1.0, False), Crop(432, 0.8, True), Crop(SMALL, 1.0, True)),
 }
+DRAWN = Crop(SMALL, 1.0, False)  # Generated and redrawn images are small, and there are many.
 
 
 class EncodedCrops:
@@ -48,9 +50,8 @@ class EncodedCrops:
     def get(self, view: View, crop: Crop) -> tuple[Array, View]:
         """The encoder's features for a crop of the image, and the view that finds points in it."""
         turns, projection = upright(view)
-        image = view.image if isinstance(view.image, bytes) else view.image.tobytes()
         recipe = f"{self._encoder.spec.name} {turns} {crop.patches} {crop.share} {crop.is_mirrored}"
-        digest = hashlib.sha256(image + recipe.encode()).hexdigest()[:24]
+        digest = hashlib.sha256(view.image_bytes() + recipe.encode()).hexdigest()[:24]
         rng = np.random.default_rng(int(digest, 16))
         left, top = rng.uniform(0, 1 - crop.share, 2)
         if not (path := self._folder / f"{digest}.npy").is_file():

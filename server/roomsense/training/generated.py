@@ -43,7 +43,7 @@ def generated_examples(
         _box_rooms(rng) if furniture is None else home_examples(open_catalogue(furniture), rng)
     )
     for example in examples:
-        yield Example(example.frame, relabelled.take(example.labels))
+        yield Example(example.frame, relabelled.take(example.labels), floor=example.floor)
 
 
 def home_examples(catalogue: Catalogue, rng: Generator, width: int = 192) -> Iterator[Example]:
@@ -54,7 +54,8 @@ def home_examples(catalogue: Catalogue, rng: Generator, width: int = 192) -> Ite
             camera = handheld_camera(home, rng, width)
             view = photograph(home, camera, Lighting.draw(rng, camera.pose[:3, 3]))
             if np.mean(np.asarray(view.frame.depth) > _NEAREST_SCENE) > 0.5:
-                yield _as_lidar_sees(_widen_floor(view, home), rng)
+                floor = float(home.floor_at(camera.pose[:1, 3])[0])
+                yield replace(_as_lidar_sees(_widen_floor(view, home), rng), floor=floor)
         if rng.random() < _SCANNED_HOMES:
             yield from _whole_room(home, rng)
 
@@ -77,7 +78,7 @@ def _box_rooms(rng: Generator) -> Iterator[Example]:
         example = _widen_floor(example, None)
         # A bed made of boxes would teach that every flat top is a bed.
         example.labels[example.labels == _BED] = NO_LABEL
-        yield example if is_scan else _as_lidar_sees(example, rng)
+        yield example if is_scan else replace(_as_lidar_sees(example, rng), floor=0)
 
 
 def _widen_floor(example: Example, home: Home | None) -> Example:

@@ -23,11 +23,12 @@ from roomsense.segmenters.manifest import GsipManifest, write_manifest
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
 from roomsense.support.machine import cores
-from roomsense.training.augment import augmented_samples
 from roomsense.training.balance import class_counts
+from roomsense.training.stream import Mix, training_samples
 
 _MAX_ROWS_A_CLOUD = 15_000
 _ROWS_AN_AUGMENTED_SAMPLE = 100
+_REDRAWN_SHARE = 0.15  # Such views teach the floor from a low camera.
 _RARITY_POWER = 0.5  # A class a hundred times rarer has its points drawn ten times as often.
 
 
@@ -135,6 +136,8 @@ def _rooms(data: Dataset, cell: float) -> Iterator[_TrainingCloud]:
 
 
 def _augmented(data: Dataset, rng: Generator) -> Iterator[_TrainingCloud]:
-    for sample in augmented_samples(data, rng):
+    for sample in training_samples(data, Mix(redrawn=_REDRAWN_SHARE), rng, needs_images=False):
+        is_labelled = sample.labels != NO_LABEL
+        scored, labels = sample.scored[is_labelled], sample.labels[is_labelled]
         attributes = phone_attributes(sample.voxels)
-        yield _TrainingCloud(attributes, sample.cell, sample.scored, sample.labels, has_color=False)
+        yield _TrainingCloud(attributes, sample.cell, scored, labels, has_color=False)

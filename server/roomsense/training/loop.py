@@ -1,9 +1,10 @@
 """The training loop of both networks, for a CPU."""
 
 import math
+import shutil
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,10 @@ from roomsense.formats.dataset import Dataset
 from roomsense.labels import NYU40, NYU50
 from roomsense.support.errors import InputError
 from roomsense.support.machine import cores
-from roomsense.training.augment import GENERATED, Sample, augmented_samples
+from roomsense.training.augment import Sample
 from roomsense.training.muon import Muon
+from roomsense.training.stream import Mix, training_samples
+from roomsense.training.teacher import Teacher
 
 _BATCH = 4
 _LEAST_STEPS = 1000
@@ -35,12 +38,18 @@ class Run:
     init: str | None
     seed: int
     rate: float = 4e-3
-    generated: float = GENERATED
-    furniture: Path | None = None  # a folder of .sh3f libraries, to furnish generated homes from
+    mix: Mix = field(default_factory=Mix)
+    teacher: str | None = None
+    held_out: Dataset | None = None  # calibrates the confidence
+    features: Path | None = None  # keeps the encoded images and the teacher's answers
+
+    @property
+    def cache(self) -> Path:
+        return self.features or self.folder / "encoded-crops"
 
     def begin(self, default_epochs: int) -> dict[str, Any]:
         """Seed PyTorch, and return the recipe."""
-        if self.furniture and self.data.classes not in (NYU40, NYU50):
+        if (furniture := self.mix.furniture) and self.data.classes not in (NYU40, NYU50):
             raise InputError("--furniture needs data with NYUv2's classes, as the homes have those")
         torch.set_num_threads(cores())
         torch.manual_seed(self.seed)
@@ -55,8 +64,11 @@ class Run:
             "init": init,
             "seed": self.seed,
             "rate": self.rate,
-            "generated": self.generated,
-            "furniture": self.furniture and sorted(p.stem for p in self.furniture.glob("*.sh3f")),
+            "generated": self.mix.generated,
+            "redrawn": self.mix.redrawn,
+            "boxes": self.mix.boxes,
+            "furniture": furniture and sorted(path.stem for path in furniture.glob("*.sh3f")),
+            "teacher": self.teacher and Path(self.teacher).name,
         }
 
     def checkpoint(self, recipe: dict[str, Any]) -> Path:
@@ -66,13 +78,18 @@ class Run:
             / f"checkpoint-{zlib.crc32(repr((recipe, self.data.classes)).encode()):08x}.pt"
         )
 
+    def clean_up(self, recipe: dict[str, Any]) -> None:
+        self.checkpoint(recipe).unlink(missing_ok=True)
+        if self.features is None:
+            shutil.rmtree(self.cache, ignore_errors=True)
+
 
 def fit(
     network: nn.Module,
     run: Run,
     recipe: dict[str, Any],
     loss_of: Callable[[list[Sample]], Tensor],
-    colorless: float,
+    needs_images: bool,
 ) -> None:
     """Train, going on from the checkpoint if a run was cut short."""
     # Muon suits the hidden layers' matrices; AdamW takes the first and last layers and the norms.
@@ -90,9 +107,9 @@ def fit(
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    samples: Iterator[Sample] = augmented_samples(
-        run.data, np.random.default_rng([run.seed, done]), colorless, run.generated, run.furniture
-    )
+    teacher = Teacher(run.teacher, run.data.classes, run.cache) if run.teacher else None
+    rng = np.random.default_rng([run.seed, done])
+    samples = training_samples(run.data, run.mix, rng, needs_images, teacher)
     progress = tqdm(range(done, steps), "training", total=steps, initial=done, mininterval=2)
     network.train()
     losses = []

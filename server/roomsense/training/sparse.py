@@ -2,11 +2,12 @@
 
 from torch import Tensor
 
-from roomsense.segmenters.manifest import SparseManifest, write_manifest
+from roomsense.segmenters.manifest import SparseManifest
 from roomsense.training.augment import Sample
-from roomsense.training.batches import Loss, collate
-from roomsense.training.export import export_network
+from roomsense.training.batches import collate
 from roomsense.training.loop import Run, fit
+from roomsense.training.loss import Loss
+from roomsense.training.model_folder import write_model
 from roomsense.training.network import SparseUNet
 from roomsense.training.warm_start import start_from
 
@@ -18,10 +19,9 @@ def train_sparse(run: Run) -> None:
 
     def loss_of(samples: list[Sample]) -> Tensor:
         batch = collate(samples)
-        return loss(network(batch.inputs, batch.scored), batch.labels)
+        return loss(network(batch.inputs, batch.scored), batch)
 
-    fit(network, run, recipe, loss_of, colorless=0.3)
+    fit(network, run, recipe, loss_of, needs_images=False)
     manifest = SparseManifest(classes=run.data.classes, cell=0.06, coarsest_cell=0.16, notes=recipe)
-    export_network(network, run.folder / manifest.file)
-    write_manifest(run.folder, manifest)
-    run.checkpoint(recipe).unlink(missing_ok=True)
+    write_model(run, manifest, network)
+    run.clean_up(recipe)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES
 from roomsense.training.network import WIDTHS, SparseUNet, Tables
 
+LINK_TO_LOGITS = "links.4"  # This weight has a column for each class.
 _WIDTH, _INNER = 160, 96
 
 

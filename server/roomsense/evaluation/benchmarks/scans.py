@@ -81,7 +81,8 @@ def scan_sizes(sizes: Sequence[int]) -> Iterator[Row]:
                 )
                 for model in ("sparse", "gsip")
             ]
-            rows.append(_command(name, "segment", path, "-o", path.with_name("labelled.ply")))
+            output = path.with_name("labelled.ply")
+            rows.append(_command(name, "segment", path, "--model", "sparse", "-o", output))
             rows.append(
                 measured(name, "POST /v1/segment", partial(_post, server.url, path), server.pid)
             )

@@ -77,7 +77,7 @@ def plain_hops(positions: Floats, values: Floats, scales: Scales) -> Floats:
     levels = []
     for one_in, (mean, deviation) in zip(KEPT_ONE_IN, scales, strict=True):
         levels.append((positions, values))
-        centres = positions[random_share(len(positions), one_in)]
+        centres = positions[random_share(positions, one_in)]
         neighbours = nearest(positions, centres, POOLED_NEIGHBOURS)
         around = positions[neighbours]
         offsets = centres[:, None] - around

@@ -8,7 +8,7 @@ import numpy as np
 
 from roomsense.geometry.jit import kernel
 from roomsense.geometry.knn import k_nearest
-from roomsense.geometry.simplify import index_hashes
+from roomsense.geometry.simplify import point_hashes
 from roomsense.segmenters.gsip.attributes import Attributes
 from roomsense.support.arrays import Array, Floats, Indices
 from roomsense.support.threads import in_parallel
@@ -16,6 +16,7 @@ from roomsense.support.threads import in_parallel
 KEPT_ONE_IN = (4, 4, 2, 2)
 POOLED_NEIGHBOURS = 64
 INTERPOLATED_NEIGHBOURS = 3
+_GRAIN = 0.01  # metres; well under the spacing of the points, and well over their rounding
 
 Scales = Sequence[tuple[float, float]]  # a mean and a deviation for each hop
 
@@ -36,9 +37,9 @@ class HopFeatures:
         return _join(self.own[chosen], self.coarser, self.nearest_coarser[chosen])
 
 
-def random_share(count: int, one_in: int) -> Array:
-    kept = -(-count // one_in)
-    return np.sort(np.argpartition(index_hashes(count), kept - 1)[:kept])
+def random_share(points: Floats, one_in: int) -> Array:
+    kept = -(-len(points) // one_in)
+    return np.sort(np.argpartition(point_hashes(points, _GRAIN), kept - 1)[:kept])
 
 
 def hop_features(
@@ -48,7 +49,7 @@ def hop_features(
     positions, values = attributes.positions, attributes.values
     levels, used_scales = [], []
     for hop, one_in in enumerate(KEPT_ONE_IN):
-        centres = positions.take(random_share(len(positions), one_in), axis=0)
+        centres = positions.take(random_share(positions, one_in), axis=0)
         neighbours = k_nearest(positions, centres, POOLED_NEIGHBOURS, spacing)
         pooled = np.empty((len(centres), values.shape[1] + 10), np.float32)
         in_parallel(

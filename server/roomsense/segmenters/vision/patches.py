@@ -57,8 +57,13 @@ def cubic_weights(old: int, new: int) -> Array:
 
 def delegates(levels: list[IndexLevel]) -> dict[str, Array]:
     """Each cell of levels 2 and 3 takes the image features of one voxel in it. These say which."""
-    first, second, third = (level.children.min(axis=1) for level in levels[:3])
+    first, second, third = (_first_child(level.children, len(level.slots)) for level in levels[:3])
     return {"delegates2": first[second], "delegates3": first[second[third]]}
+
+
+def _first_child(children: Indices, missing: int) -> Indices:
+    """The first by its place in the parent, as the cells' numbers depend on the points' order."""
+    return np.asarray(children[np.arange(len(children)), (children != missing).argmax(axis=1)])
 
 
 @kernel

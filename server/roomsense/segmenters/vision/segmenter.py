@@ -1,6 +1,6 @@
 """The vision model at one image size."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,18 +23,15 @@ from roomsense.segmenters.vision.patches import (
 from roomsense.support.arrays import Floats
 from roomsense.support.errors import ModelError
 
-_NEAREST_FLOOR = 0.6  # metres below the camera
-
 
 class VisionSegmenter(SparseSegmenter):
     """Points outside the image, or without one, get zeros for features, as in training."""
 
     def __init__(
-        self, name: str, cell: float, graph: Graph, head: Graph, encoder: Encoder,
-        classes: Sequence[str], patches: int,
-    ) -> None:  # fmt: skip
+        self, name: str, cell: float, graph: Graph, head: Graph, encoder: Encoder, patches: int
+    ) -> None:
         super().__init__(name, cell, graph)
-        self._head, self._encoder, self._classes, self._patches = head, encoder, classes, patches
+        self._head, self._encoder, self._patches = head, encoder, patches
         self.fixed_ms += encoder.spec.ms_a_patch * patches
         self.strength = encoder.spec.strength * patches / LARGE
 
@@ -51,19 +48,9 @@ class VisionSegmenter(SparseSegmenter):
             else:
                 image = blend(table, *bilinear_taps(view.locate(voxels.points), *tokens.shape[:2]))
             feeds = {**network_inputs(voxels), **delegates(voxels.levels), "image": image}
-            probabilities = self.graph.run("probabilities", feeds)
-            if view is not None and "table" in self._classes:
-                self._call_near_floors_tables(probabilities, voxels.points[:, 2])
-            return probabilities
+            return self.graph.run("probabilities", feeds)
 
         return predict
-
-    def _call_near_floors_tables(self, probabilities: Floats, heights: Floats) -> None:
-        """Close up, a table top looks like a floor, and NYUv2 has no such views to learn from."""
-        (near,) = np.nonzero(heights > -_NEAREST_FLOOR)
-        for floor in (i for i, name in enumerate(self._classes) if name in ("floor", "floor mat")):
-            probabilities[near, self._classes.index("table")] += probabilities[near, floor]
-            probabilities[near, floor] = 0
 
 
 def open_image_head(folder: Path, manifest: VisionManifest, provider: str) -> Graph:

@@ -12,6 +12,7 @@ from roomsense.synthetic.homes.home import Home
 from roomsense.synthetic.phone import phone_camera
 
 HEIGHTS = 0.2, 2.0  # of a camera above the floor
+_HEIGHT_RANGES = HEIGHTS, (HEIGHTS[0], 0.8), (1.1, 1.7)  # any, crouching, and standing
 _ELBOW_ROOM = 0.4
 _TOPS = ("table", "desk", "counter")
 # Views are aimed at things of every other class, each class about as often.
@@ -31,17 +32,17 @@ def free_position(room: HomeRoom, rng: Generator, height: float) -> Array:
 def handheld_camera(home: Home, rng: Generator, width: int) -> Camera:
     """A phone on its side or upright. `width` is the number of pixels on the long side."""
     draw = rng.random()
-    target = _target(home, rng, _TOPS if draw < 0.15 else ()) if draw < 0.75 else None
+    target = _target(home, rng, _TOPS if draw < 0.2 else ()) if draw < 0.75 else None
     room = home.rooms[rng.integers(len(home.rooms))] if target is None else home.room_at(target[0])
-    height = rng.uniform(*HEIGHTS) if rng.random() < 0.4 else rng.uniform(1.1, 1.7)
+    height = rng.uniform(*_HEIGHT_RANGES[rng.choice(3, p=(0.25, 0.25, 0.5))])
     position = free_position(room, rng, height)
     if target is None:
         yaw = rng.uniform(0, math.tau)
         pitch = rng.uniform(-1.55, 0) if rng.random() < 0.7 else rng.uniform(0, 1.2)
     else:
-        if draw < 0.15:  # Close above a table or a worktop.
-            position += (target - position) * rng.uniform(0.5, 0.95)
-            position[2] = target[2] + rng.uniform(0.2, 0.7)
+        if draw < 0.2:  # Close above a table or a worktop.
+            position += (target - position) * rng.uniform(0.7, 1)
+            position[2] = target[2] + rng.uniform(0.2, 0.6)
         elif math.dist(position[:2], target[:2]) < 1:
             position = free_position(room, rng, height)
         x, y, z = target - position

@@ -59,7 +59,8 @@ async function chooseScan(file) {
   byId("facts").textContent = "Labelling…";
   try {
     const options = { up: byId("up").value, unit: byId("unit").value };
-    const { voxels, ply } = await labelScan(file, options, upload.signal);
+    const showProgress = (done) => (byId("facts").textContent = `Labelling… ${Math.round(100 * done)}%`);
+    const { voxels, ply } = await labelScan(file, options, upload.signal, showProgress);
     stage.show({ voxels });
     Object.assign(byId("download"), { hidden: false, href: URL.createObjectURL(ply) });
   } catch (error) {

@@ -6,6 +6,7 @@ import { readLabelledPly } from "./ply.js";
 import { NO_LABEL, Voxels } from "./voxels.js";
 
 const METRES = { m: 1, cm: 0.01, mm: 0.001, ft: 0.3048 };
+const PROGRESS_MS = 1000;
 const MOST_POINTS = 2_000_000;
 const MOST_VOXELS = 500_000;
 const SIZES = [0.025, 0.035, 0.05, 0.07, 0.1, 0.2, 0.5, 2];
@@ -13,9 +14,12 @@ const LARGEST_FOR_GAPS = 0.1;
 const MOST_LONE_POINTS = 0.25; // of the voxels
 
 /** Returns `voxels` to show, and the labelled `ply` with all of the points. */
-export async function labelScan(file, { up, unit }, signal) {
-  const query = new URLSearchParams({ up, unit, class_colors: true });
-  const response = await request(`v1/segment?${query}`, { method: "POST", body: file, signal });
+export async function labelScan(file, { up, unit }, signal, onProgress) {
+  const job = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const query = new URLSearchParams({ up, unit, class_colors: true, job });
+  const stopWatching = watchProgress(job, onProgress);
+  const sending = request(`v1/segment?${query}`, { method: "POST", body: file, signal });
+  const response = await sending.finally(stopWatching);
   if (!response.ok) throw await failure(response);
   const answer = await response.arrayBuffer();
   const cloud = readLabelledPly(answer);
@@ -24,6 +28,20 @@ export async function labelScan(file, { up, unit }, signal) {
   const points = upright(cloud, chosen, METRES[unit], isYUp);
   const labels = Uint8Array.from(chosen, cloud.label);
   return { voxels: voxelise(points, labels, cloud.classes), ply: new Blob([answer]) };
+}
+
+/** Calls `onProgress` with the share that is labelled, until the result is called. */
+function watchProgress(job, onProgress) {
+  let isWatching = true;
+  const timer = setInterval(async () => {
+    // The upload's own request reports any failure.
+    const { done } = await request(`v1/segment?job=${job}`).then((each) => each.json()).catch(() => ({}));
+    if (isWatching && done) onProgress(done);
+  }, PROGRESS_MS);
+  return () => {
+    isWatching = false;
+    clearInterval(timer);
+  };
 }
 
 function labelledSample({ count, label }) {

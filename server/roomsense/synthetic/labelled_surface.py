@@ -17,7 +17,8 @@ class LabelledSurface:
         points, colors = scan.frame.points @ TO_Z_UP[scan.frame.up].T, scan.frame.colors
         finite = np.flatnonzero(np.isfinite(points).all(axis=1))
         # Float32 holds millimetres only near the origin.
-        points = (points[finite] - np.median(points[finite], axis=0)).astype(np.float32)
+        self.origin = np.median(points[finite], axis=0)
+        points = (points[finite] - self.origin).astype(np.float32)
         self._surface = ScanSurface(points, None if colors is None else colors[finite])
         self.points, self.normals, _ = self._surface.discs
         self.labels = scan.labels[finite[self._surface.kept]]
