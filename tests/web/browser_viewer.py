@@ -1,6 +1,7 @@
 """The page at /, judged by its pixels, its text and its socket."""
 
 import io
+import time
 
 import msgpack
 import numpy as np
@@ -179,7 +180,10 @@ def test_a_frozen_page_gets_one_update_while_a_client_streams_on(page, server):
         debugger = page.context.new_cdp_session(page)
         debugger.send("Debugger.enable")
         debugger.send("Debugger.pause")
-        assert all(client.label(frame).labels.size for frame in frames[1:])
+        for frame in frames[1:]:
+            assert client.label(frame).labels.size
+            time.sleep(1 / 30)  # At this pace, a page that is awake gets many updates.
         debugger.send("Debugger.disable")
         wire.until(lambda: sum(frames_in(wire)) == 40)
-    assert max(frames_in(wire)) >= 35
+    # One came before the pause, one was sent into it, and one has all the rest.
+    assert np.count_nonzero(frames_in(wire)) <= 3
