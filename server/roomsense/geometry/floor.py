@@ -51,9 +51,10 @@ def find_reflections(points: Floats, has_camera: bool) -> Array | None:
     # A dense reflection passes for a storey, so the mirror may be the second storey's floor.
     parts = [heights] if has_camera else [heights[each] for each in storeys(heights)[:2]]
     for mirror in chain.from_iterable(map(_commonest_heights, parts)):
+        if has_camera and mirror > -_LOWEST_TABLE:
+            continue
         (beneath,) = np.nonzero(heights < mirror - _BENEATH)
-        may_be_a_table = has_camera and mirror > -_LOWEST_TABLE
-        if may_be_a_table or not 0 < len(beneath) < _MOST_MIRRORED * len(points):
+        if not 0 < len(beneath) < _MOST_MIRRORED * len(points):
             continue
         images = points.take(beneath, axis=0)
         images = images.take(random_subset(images, min(_REFLECTIONS_TRIED / len(images), 1)), 0)

@@ -38,7 +38,7 @@ _MOST_TILE_VOXELS, _VIEWS_AT_ONCE = 100_000, 8
 
 
 def can_use_views(model: Model, frame: Frame) -> bool:
-    if frame.colors is None or model.with_image[0].strength <= 1:
+    if frame.colors is None or not model.with_image[0].uses_image:
         return False
     assert frame.points is not None
     return bool(np.isfinite(frame.points).all(axis=1).any())

@@ -43,12 +43,11 @@ def label(
     seconds for each room.
     """
     frame = _upright(points, colors, up)
-    is_auto = (model.name if isinstance(model, Model) else model) == "auto"
-    if is_auto and isinstance(model, Model):
+    if model == "auto":
+        model = "sparse"
+    elif isinstance(model, Model) and model.name == "auto":
         model = replace(model, with_image=(model.without_image,))
-    return _label_whole(
-        frame, for_scans(model, colors is not None and not is_auto), labels, slimmer
-    )
+    return _label_whole(frame, for_scans(model, colors is not None), labels, slimmer)
 
 
 def label_scan(

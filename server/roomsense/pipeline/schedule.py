@@ -53,7 +53,7 @@ class Schedule:
             for segmenters in ([*spare, *model.with_image], [model.without_image])
         )
         # The second best is several times quicker, so new places need not wait for the best.
-        image_models = [each for each in model.with_image if each.strength > 1]
+        image_models = [each for each in model.with_image if each.uses_image]
         pools = Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES
         self._queues = [
             KeyframeQueue(segmenter, slimmer, pool)

@@ -21,6 +21,11 @@ class Segmenter(ABC):
     def __init__(self, name: str, cell: float) -> None:
         self.name, self.cell = name, cell
 
+    @property
+    def uses_image(self) -> bool:
+        """Only image models weigh more than one in a room's memory."""
+        return self.strength > 1
+
     @abstractmethod
     def segment(self, cloud: Cloud, cell: float | None = None) -> Floats:
         """Class probabilities for each point. `cell` is the grid that thinned the cloud, if any."""

@@ -115,7 +115,7 @@ def _segment(path: Path, query: _Query, engine: Engine, progress: UploadProgress
     # The sparse network works through a scan in tiles, and the others take it whole.
     is_tiled = isinstance(model.without_image, SparseSegmenter)
     size = points * (_TILED_BYTES_A_POINT if is_tiled else _WHOLE_BYTES_A_POINT)
-    if scan.colors is not None and model.with_image[0].strength > 1:
+    if scan.colors is not None and model.with_image[0].uses_image:
         size += _VIEWS_BYTES
     with (
         engine.memory.reserved(size, f"a scan of {points:,} points"),
