@@ -180,6 +180,12 @@ def floor_classes(classes: Sequence[str]) -> list[int]:
     return [index for index, name in enumerate(classes) if name.lower() in FLOOR_NAMES]
 
 
+def shell_classes(classes: Sequence[str]) -> list[int]:
+    """Floors, walls and ceilings."""
+    names = (*FLOOR_NAMES, "wall", "ceiling")
+    return [index for index, name in enumerate(classes) if name.lower() in names]
+
+
 def class_indices(source: Sequence[str], target: Sequence[str]) -> Bytes:
     """For each class of `source`, the index in `target` of its name, or else of its NYU40 parent.
 

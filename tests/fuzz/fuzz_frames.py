@@ -5,7 +5,7 @@ import numpy as np
 from roomsense.frames.decode import decode
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.frames.packed import read_frame
-from roomsense.protocol.requests import read_hello
+from roomsense.protocol.requests import read_hello, read_request
 from roomsense.support.packing import pack, unpack
 
 
@@ -25,11 +25,19 @@ def prepare(folder):
         points | image | {"image_camera": camera},
     ]
     hello = {"type": "hello", "token": "t", "up": "z", "budget_ms": 20.0, "space": "a", "k": 1}
-    return [pack(hello), *(pack({"type": "frame", "id": 1} | frame) for frame in frames)], use
+    anchor = {"type": "anchor", "name": "cup", "pose": pose, "data": b"red"}
+    return [
+        pack(hello),
+        pack(anchor),
+        *(pack({"type": "frame", "id": 1} | frame) for frame in frames),
+    ], use
 
 
 def use(data):
     message = unpack(data)
+    if message["type"] == "anchor":
+        read_request(data)
+        return
     if message["type"] != "frame":
         read_hello(message)
         return

@@ -10,6 +10,8 @@ import fuzz_frames
 import numpy as np
 
 from roomsense.formats.recordings import open_recording, session_file
+from roomsense.room.anchors import Anchor
+from roomsense.room.mesh import mesh_of
 from roomsense.room.room import Room
 from roomsense.room.store import RoomStore
 from roomsense.scene.describe import describe_room
@@ -24,6 +26,8 @@ def small_room():
     seen = room.recall(np.ascontiguousarray(floor), np.eye(4), room.label_set)
     rows = np.zeros(len(floor), np.int32)
     room.fuse(seen, np.float32([0, 0, 1.4]), np.float32([[1, 0, 0]]), rows, 1.0)
+    room.rebuild_field()
+    room.anchors.put("cup", Anchor(np.eye(4), b"red"))
     assert describe_room(room)["surfaces"]
     return room
 
@@ -50,6 +54,7 @@ def prepare(folder):
         room = store.load("hall", VOXELS)
         assert np.isfinite(room.to_world(room.changes(0).points)).all()
         describe_room(room)
+        mesh_of(room, room.label_set).changes(room, 0)
 
     def load_with(name, content):
         with zipfile.ZipFile(store.path("hall"), "w") as archive:
@@ -57,7 +62,7 @@ def prepare(folder):
                 archive.writestr(*each)
         load()
 
-    frames = fuzz_frames.prepare(folder)[0][1:]
+    frames = fuzz_frames.prepare(folder)[0][2:]
     choices = [
         (play, with_message(frames[0])),
         *((lambda message: play(with_message(message)), frame) for frame in frames[2::3]),

@@ -1,18 +1,19 @@
 """The room's memory, on generated rooms whose truth is known."""
 
+import gc
 import weakref
 from dataclasses import replace
-from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from roomsense import Frame, InputError, Pipeline, Slimmer
+from roomsense.evaluation.maps.walks import Walk
 from roomsense.evaluation.steadiness import flicker
-from roomsense.formats.recordings import open_recording
 from roomsense.frames.decode import decode
-from roomsense.geometry.rotations import yaw_rotation
+from roomsense.frames.motion import in_other_world
+from roomsense.geometry.rotations import level_motion
 from roomsense.labels import NO_LABEL, NYU50
 from roomsense.pipeline.keyframes import KeyframeQueue
 from roomsense.pipeline.memory import StreamMemory
@@ -32,9 +33,7 @@ def fusing(up="z", model="sparse", budget_ms=0, **room):
 
 
 def moved(frame, shift=(0, 0, 0), yaw=0):
-    world = np.eye(4)
-    world[:3, :3], world[:3, 3] = yaw_rotation(yaw), shift
-    return replace(frame, camera=replace(frame.camera, pose=world @ frame.camera.pose))
+    return in_other_world(frame, level_motion(yaw, shift))
 
 
 def world_points(room):
@@ -114,52 +113,6 @@ def test_what_is_seen_through_goes_and_a_late_keyframe_does_not_bring_it_back(as
     assert left() == 0
 
 
-JUMPS = [((0.3, 0, 0), 0), ((0, -0.3, 0), 0), ((0, 0, 0.2), 0), ((5, 3, 0), 0), ((0, 0, 0), 0.5),
-         ((0, 0, 0), 3), ((1e8, 0, 0), 0)]  # fmt: skip
-
-
-@pytest.mark.parametrize(("shift", "yaw"), JUMPS)
-def test_a_glitch_is_left_out_and_a_lasting_jump_starts_afresh(lap, shift, yaw):
-    frames, glitched, clean = [view.frame for view in lap[:50]], fusing(), fusing()
-    for number, frame in enumerate(frames[:30]):
-        if number == 20:
-            assert NO_LABEL not in glitched.label(moved(frame, shift, yaw)).labels
-        assert glitched.label(frame).epoch == clean.label(frame).epoch == 0
-    assert np.array_equal(world_points(glitched.memory.room), world_points(clean.memory.room))
-
-    results = [glitched.label(moved(frame, shift, yaw)) for frame in frames[30:]]
-    assert (results[0].epoch, results[-1].epoch) == (0, 1)
-    back = (world_points(glitched.memory.room) - shift) @ yaw_rotation(yaw)
-    half = generate_room(3).size / 2
-    assert (np.abs(back - (0, 0, half[2])) < half + 0.03).all()
-
-
-def test_a_stream_in_the_wrong_place_leaves_a_named_room_alone_and_finds_its_way_back(lap):
-    owner = fusing(name="hall", space="anchor")
-    for view in lap[::3]:
-        owner.label(view.frame)
-    room, version = owner.memory.room, owner.memory.room.version
-    guest = Pipeline("sparse", fuse=True, memory=StreamMemory(room))
-    for view in lap[:20]:
-        result = guest.label(moved(view.frame, (0, 1, 0.3)))
-    assert (result.epoch, room.version) == (1, version)
-    for view in lap[20:60]:
-        guest.label(view.frame)
-    assert guest.memory.room is room
-
-
-@pytest.mark.parametrize("frames", [4, 7, 12, 30])
-def test_views_far_apart_are_no_jump(frames):
-    for seed in range(4):
-        pipeline = fusing()
-        for view in walk(generate_room(seed), frames, (128, 96)):
-            version = pipeline.memory.room.version
-            assert (
-                pipeline.label(view.frame).source == "memory"
-                or pipeline.memory.room.version > version
-            )
-
-
 def test_a_capped_room_keeps_the_latest_views_and_a_mirror_follows_by_changes(lap):
     pipeline, mirror, since = fusing(capacity=8000), {}, 0
     room = pipeline.memory.room
@@ -180,6 +133,7 @@ def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
     pipeline = fusing(name="hall", space="anchor")
     for view in lap[::4]:
         pipeline.label(moved(view.frame, (4e5, -7, 3)))
+    pipeline.memory.pause()
     room, frame = pipeline.memory.room, moved(lap[236].frame, (4e5, -7, 3))
     scene = describe_room(room)
     save_room(room, path := tmp_path / "hall.room")
@@ -189,7 +143,7 @@ def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
         s["id"] for s in scene["surfaces"]
     }
     answers = [
-        Pipeline("sparse", fuse=True, memory=StreamMemory(each)).label(frame)
+        Pipeline("sparse", fuse=True, memory=StreamMemory(each, "anchor")).label(frame)
         for each in (room, loaded)
     ]
     assert answers[1].source == "memory"
@@ -215,9 +169,9 @@ def test_vision_arrives_from_the_background(encoder, views, monkeypatch):
     assert np.mean(later.labels == vision.labels) > max(np.mean(first.labels == vision.labels), 0.9)
 
 
-def test_real_labels_are_five_times_steadier(data):
-    recording = open_recording(data / "recordings/stray-table")
-    frames = [frame for _, frame in islice(recording.frames(False), 200)]
+@pytest.mark.parametrize("name", ["stray-table", "3dscannerapp-corridor"])
+def test_real_labels_are_five_times_steadier_even_without_confidence(data, name):
+    frames = Walk.read(data / "recordings" / name).without_confidence().frames[:200]
     fused, alone = (
         flicker((frame, pipeline.label(frame).labels) for frame in frames)
         for pipeline in (fusing("y"), Pipeline("sparse"))
@@ -231,6 +185,7 @@ def test_an_ended_stream_leaves_no_keyframe_waiting(views, monkeypatch):
     queue = KeyframeQueue(strong, Slimmer(), Work.BEST_KEYFRAMES)
     frame, room = views[0].frame, Room(NYU50)
     placed = StreamMemory(room).place(frame.camera, decode(frame), room.label_set)
+    gc.collect()  # The memory is gone, and with it the upkeep that held this frame.
     for step in queue.offer, queue.offer, lambda _: queue.close(), queue.offer:
         step(placed)
     held = weakref.ref(placed)

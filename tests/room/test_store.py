@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from roomsense import RoomsenseError
+from roomsense.room.mesh import whole_mesh
 from roomsense.room.room_file import load_room
 from roomsense.room.store import RoomStore
-from roomsense.scene.describe import describe_room
+from roomsense.scene.describe import describe_anchors, describe_room
 from viewing import save_hall
 
 
@@ -35,8 +36,16 @@ def test_nobody_is_told_to_delete_a_room_that_may_be_whole(tmp_path, monkeypatch
     assert (refusal.value.code, "delete" in str(refusal.value)) == ("server_fault", False)
 
 
-def test_a_room_of_format_1_opens():
-    room = load_room(Path(__file__).with_name("format-1.room"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_room_of_each_released_format_opens(version):
+    room = load_room(Path(__file__).with_name(f"format-{version}.room"))
+    heights = whole_mesh(room, room.label_set).vertices[:, 1]
+    assert (len(heights) > 800, np.abs(heights).max() < 0.005) == (True, True)
+    anchors = [
+        (each["name"], each["pose"][3], each["data"])
+        for each in describe_anchors(room, room.from_world)
+    ]
+    assert anchors == [("cup", 0.5, b"\x00\xff")] * (version > 1)
     assert (room.name, room.space, room.up, len(room)) == ("hall", "anchor", "y", 999)
     assert np.allclose(room.to_world(room.snapshot().points).mean(axis=0), (0.5, 0, 2), atol=0.05)
     assert set(room.changes(0).labels) == {room.label_set.classes.index("floor")}

@@ -7,9 +7,10 @@ from roomsense.frames.decode import decode
 from roomsense.frames.frame import Frame
 from roomsense.geometry.voxels import BIAS, BITS, KEY_STEPS
 from roomsense.room.blocks import BLOCK_MASK, find_slots, slots_around
+from roomsense.room.depth_map import DepthMap
 from roomsense.room.grid import VoxelGrid
 from roomsense.room.snapshot import VOXEL
-from roomsense.room.visibility import DepthMap, compare_with_depth, in_view
+from roomsense.room.visibility import compare_with_depth, in_view
 
 
 def keys_of(cells):

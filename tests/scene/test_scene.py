@@ -15,6 +15,7 @@ from roomsense.formats.dataset import Example
 from roomsense.formats.recordings import open_recording
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.labels import NYU13, NYU40, label_sets
+from roomsense.room.room import Room
 from roomsense.room.snapshot import Snapshot
 from roomsense.room.stored_scene import Scene
 from roomsense.scene.describe import describe, describe_room
@@ -28,7 +29,7 @@ SOFA = solid("sofa", (1, 0.02, 0), (3, 0.9, 0.45)) + solid("sofa", (1, 0.02, 0.4
 
 def described(snapshot, earlier=None):
     scene = find_scene(snapshot, earlier or Scene())
-    return describe(scene, np.zeros(3), "z", next(iter(label_sets(snapshot.classes).values())))
+    return describe(scene, np.eye(4), "z", next(iter(label_sets(snapshot.classes).values())))
 
 
 def of_kind(scene, kind):
@@ -106,7 +107,9 @@ def test_single_frames_give_floors_and_walls(seed):
 def test_the_protocols_form_with_y_up():
     scene = find_scene(snapshot_of(shell() + table("desk", 1, 2), yaw=0.3), Scene())
     origin, arkit = np.array([100.0, 7, -30]), label_sets(NYU40)["arkit"]
-    told = describe(scene, origin, "y", arkit)
+    room = Room(NYU40)
+    room.claim(origin, "y")
+    told = describe(scene, room.from_world, "y", arkit)
     assert json.loads(json.dumps(told)) == told
     assert Scene.model_validate_json(scene.model_dump_json()) == scene
 

@@ -244,7 +244,9 @@ def test_an_exported_id_never_names_another_thing(saving_server, way, tmp_path, 
     room = store.load(way)
     assert [each.id for each in room.last_scene.surfaces] == [exported["id"]] * (way != "locked")
     for x in -21, -20:
-        Pipeline("sparse", fuse=True, memory=StreamMemory(room)).label(read_frame(floor_at(x), "y"))
+        memory = StreamMemory(room, "anchor")
+        Pipeline("sparse", fuse=True, memory=memory).label(read_frame(floor_at(x), "y"))
+        memory.pause()
     elsewhere = [each for each in describe_room(room)["surfaces"] if each["polygon"][0][0] < -10]
     assert [each["id"] != exported["id"] for each in elsewhere] == [True]
 

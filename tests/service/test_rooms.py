@@ -48,7 +48,6 @@ def test_clients_share_a_named_room_whatever_their_labels_and_keep_to_its_space(
         assert answer["source"] == "memory"
         assert {ready["classes"][label]["name"] for label in answer["labels"]} == {"floor"}
         for named, hello in [
-            ("space", {}),
             ("space", {"space": "another"}),
             ("up", {"space": "anchor", "up": "z"}),
             ("model", {"space": "anchor", "model": "gsip"}),

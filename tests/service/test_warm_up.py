@@ -11,7 +11,7 @@ from numba.core.dispatcher import Dispatcher
 from roomsense import Pipeline, Slimmer
 from roomsense.pipeline.memory import StreamMemory
 from roomsense.room.room import Room
-from roomsense.scene.describe import describe_room
+from roomsense.scene.export import export_room
 from roomsense.room.room_file import load_room, save_room
 from roomsense.frames.packed import frame_template, read_frame, with_id
 from roomsense.support.packing import unpack
@@ -31,12 +31,15 @@ frames = [
 frames = [read_frame(unpack(with_id(frame_template(frame), 0)), "z") for frame in frames]
 model = ServedModels(["sparse"], "cpu", Slimmer()).default
 before = loaded()
-room = Room(model.classes, "z", 20_000, "hall", "anchor")
+room = Room(model.classes, "z", 40_000, "hall", "anchor")
 fusing = Pipeline(model, "arkit", None, 33, True, memory=StreamMemory(room))
 for pipeline in Pipeline(model, budget_ms=5), fusing:
     for frame in frames[:70] + frames[::9]:
         pipeline.label(frame)
-describe_room(room)
+fusing.scene(), fusing.mesh(fusing.mesh().version)
+visitor = Pipeline(model, fuse=True, memory=StreamMemory(room))
+assert [visitor.label(frame) for frame in frames[60:80]][-1].located
+visitor.mesh(), export_room(room, "glb", None, None)
 with tempfile.TemporaryDirectory() as folder:
     save_room(room, Path(folder, "a.room"))
     load_room(Path(folder, "a.room"))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from roomsense.evaluation.benchmarks.rows import Row
     from roomsense.frames.frame import Frame
 
-_TABLES = ("peers", "sizes", "scans", "files", "start", "phones")
+_TABLES = ("peers", "sizes", "scans", "files", "start", "rooms", "phones")
 _SCAN_SIZES = 50_000, 1_000_000, 10_000_000
 
 
@@ -24,7 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("tables", nargs="*", type=str.lower, metavar="TABLE", help=tables)
     parser.add_argument("--frames", type=Path, help="a recording or dataset (default: generated)")
     parser.add_argument("--rooms", type=Path, help="a dataset of whole rooms (default: generated)")
-    parser.add_argument("--stream", type=Path, help="a recording for phones (default: generated)")
+    parser.add_argument(
+        "--stream", type=Path, help="a recording for rooms and phones (default: generated)"
+    )
     add = parser.add_argument
     add("--count", type=number(int, 1), default=16, help="frames; rooms are a quarter")
     add("--most-points", type=number(int, _SCAN_SIZES[0]), default=_SCAN_SIZES[-1], metavar="N")
@@ -59,7 +61,8 @@ def _measure(table: str, args: Namespace) -> "Iterable[Row]":
     import numpy as np
 
     from roomsense.client.encoded import EncodedFrames
-    from roomsense.evaluation.benchmarks import files, peers, phones, scans, sizes
+    from roomsense.evaluation.benchmarks import files, peers, phones, rooms, scans, sizes
+    from roomsense.evaluation.maps.walks import Walk, lap_of
     from roomsense.formats.recordings import open_recording
     from roomsense.synthetic.phone import walk
     from roomsense.synthetic.room import generate_room
@@ -75,6 +78,9 @@ def _measure(table: str, args: Namespace) -> "Iterable[Row]":
             return files.file_formats(scan_sizes)
         case "start":
             return scans.starts()
+        case "rooms":
+            walk_of_room = Walk.read(args.stream) if args.stream else lap_of(generate_room(0))
+            return rooms.rooms(walk_of_room, args.most_points)
         case "phones":
             lap = walk(generate_room(0), 20 * phones.FPS)
             stream = ((number / phones.FPS, view.frame) for number, view in enumerate(lap))
@@ -84,10 +90,10 @@ def _measure(table: str, args: Namespace) -> "Iterable[Row]":
             return phones.phones(name, encoded, args.most_phones)
     room_count, rng = -(-args.count // 4), np.random.default_rng(0)
     views = (view.frame for view in walk(generate_room(0), args.count))
-    rooms = (scan(generate_room(seed), rng).frame for seed in range(room_count))
+    whole = (scan(generate_room(seed), rng).frame for seed in range(room_count))
     return peers.against_peers(
         _sample(args.frames, args.count) if args.frames else list(views),
-        _sample(args.rooms, room_count) if args.rooms else list(rooms),
+        _sample(args.rooms, room_count) if args.rooms else list(whole),
     )
 
 

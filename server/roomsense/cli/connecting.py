@@ -27,7 +27,7 @@ def add_session(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fuse", action=BooleanOptionalAction, help="use the room's memory (default: yes)"
     )
-    parser.add_argument("--room", metavar="NAME", help="join a named room; needs --space")
+    parser.add_argument("--room", metavar="NAME", help="join a named room, and be located in it")
     parser.add_argument("--space", help="a name for the frames' world coordinates")
     parser.add_argument("--no-images", action="store_true", help="send depth only")
 

@@ -1,4 +1,4 @@
-"""Walk a simulated phone through a generated room, against a real server."""
+"""Walk a simulated phone through a generated room, and have a second one find that room."""
 
 import os
 import sys
@@ -39,16 +39,40 @@ def run(args: Namespace) -> None:
         is_watched = not args.no_viewer and _open_in_browser(viewer)
         print(f"Streaming 256x192 depth and colour at {FPS} Hz to {server.url}\n", flush=True)
         # A named room outlasts its session, so the viewer still has it after a reload.
-        hello = {"room": f"Generated room {args.seed}", "space": "demo"}
+        hello = {"room": f"Generated room {args.seed}"}
         logs = replay(frames, server.url, hello, keep_labels=True)
         print(format_report(summarise(logs)))
         logs[0].cloud(frames).save(None, args.picture)
         print(f"\nThe labelled room: {args.picture}")
+        _second_phone(server.url, hello["room"], args.seed)
         if is_watched:
             with suppress(KeyboardInterrupt):
                 print(f"The viewer stays at {viewer} until Ctrl-C.", flush=True)
                 while True:
                     time.sleep(3600)  # On Windows, Ctrl-C ends a sleep but no other wait.
+
+
+def _second_phone(url: str, room: str, seed: int) -> None:
+    """It starts at another heading and origin, and sends frames until the server has placed it."""
+    import numpy as np
+
+    from roomsense.client.connection import Client
+    from roomsense.frames.motion import in_other_world
+    from roomsense.geometry.rotations import random_origin
+    from roomsense.synthetic.phone import walk
+    from roomsense.synthetic.room import generate_room
+
+    print("\nA second phone joins, with a heading and an origin of its own.", flush=True)
+    world = random_origin(np.random.default_rng(seed), "z")
+    with Client(url, room=room, up="z") as client:
+        for count, view in enumerate(walk(generate_room(seed), 5 * FPS), 1):
+            if (result := client.label(in_other_world(view.frame, world))).located:
+                found = np.reshape(client.scene()["room_pose"] or [], (4, 4))
+                error = np.linalg.norm((found - world)[:3, 3])
+                print(f"It found the room after {count} frames, to within {100 * error:.1f} cm.")
+                return
+            time.sleep(1 / FPS)
+    print(f"It could not tell where it is ({result.search}), and wrote nothing to the room.")
 
 
 def _open_in_browser(url: str) -> bool:

@@ -25,6 +25,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--duration", type=number(float, 0.001), metavar="S", help="play to and fro for this long"
     )
     parser.add_argument(
+        "--new-origin", type=number(int, 0), nargs="?", const=0, metavar="SEED",
+        help="play it at a random heading and origin, as a later AR session would see it",
+    )  # fmt: skip
+    parser.add_argument(
         "-o", "--save", type=options.output_path, metavar="PLY", help="the labelled cloud"
     )
     parser.add_argument(
@@ -47,9 +51,12 @@ def run(args: Namespace) -> None:
         raise InputError(f"writing to {args.recording} would replace the recording")
     recording = open_recording(args.recording)
     given = connecting.session_options(args) | options.slimmer_options(args)
-    hello = _inherited(recording.hello, given) | given
+    hello = _inherited(recording.hello, given)
+    if args.new_origin is not None:
+        hello.pop("space", None)  # The frames are no longer in it.
+    hello |= given
     Client(args.url, **hello, up=recording.up).close()  # Fail before the slow encoding, not after.
-    frames = EncodedFrames.of(recording, not args.no_images)
+    frames = EncodedFrames.of(recording, not args.no_images, args.new_origin)
     is_saved = bool(args.save or args.picture)
     logs = replay(frames, args.url, hello, args.clients, args.fps, args.duration, is_saved)
     report = summarise(logs)

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, dest="action")
     listing = actions.add_parser("list", help="names and sizes")
-    export = actions.add_parser("export", help="voxels as PLY, or surfaces and objects as JSON")
+    export = actions.add_parser("export", help="voxels as PLY, the scene as JSON, or the mesh")
     delete = actions.add_parser("delete", help="erase a room for good")
     options.add_json(listing)
     for action in export, delete:
         action.add_argument("name", metavar="NAME")
     export.add_argument(
-        "-o", "--output", type=options.output_path, required=True, help="a .ply or .json file"
+        "-o", "--output", type=options.output_path, required=True, help=".ply, .json, .glb or .obj"
     )
     options.add_labels(export)
     for action in listing, export, delete:
@@ -63,8 +63,8 @@ def _act(args: Namespace, rooms: "RemoteRooms | _SavedRooms") -> None:
         entries = rooms.entries()
         print(json.dumps(entries, indent=2) if args.json else _table(entries))
     elif args.action == "export":
-        if (form := args.output.suffix[1:].lower()) not in ("ply", "json"):
-            raise InputError(f"{args.output} should end in .ply or .json")
+        if (form := args.output.suffix[1:].lower()) not in ("ply", "json", "glb", "obj"):
+            raise InputError(f"{args.output} should end in .ply, .json, .glb or .obj")
         content = rooms.export(args.name, form, args.labels)
         with replacing(args.output) as file:
             file.write(content)
@@ -96,6 +96,6 @@ def _table(entries: list[Any]) -> str:
     columns = [
         name for name in ("name", "space", "up", "voxels", "clients") if rooms and name in rooms[0]
     ]
-    rows = [[room[name] for name in columns] for room in rooms]
+    rows = [["" if room[name] is None else room[name] for name in columns] for room in rooms]
     faults = [escaped(entry["error"]) for entry in entries if "error" in entry]
     return "\n".join([format_table([columns, *rows], left=3) if rows else "No rooms.", *faults])

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, Self, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roomsense.client.base import DEFAULT_URL, BaseClient
 from roomsense.client.dispatcher import Template
 from roomsense.frames.frame import Frame
+from roomsense.frames.mesh import Mesh
 from roomsense.frames.result import Result
 from roomsense.protocol.replies import FrameAnswer, SceneReply
 
@@ -68,6 +70,12 @@ class AsyncClient(BaseClient):
 
     async def scene(self) -> SceneReply:
         return await self._dispatcher.scene()
+
+    async def mesh(self, since: int = 0) -> Mesh:
+        return await self._dispatcher.mesh(since)
+
+    async def anchor(self, name: str, pose: ArrayLike | None, data: bytes = b"") -> None:
+        await self._dispatcher.anchor(name, pose, data)
 
     async def reset(self) -> None:
         await self._dispatcher.reset()

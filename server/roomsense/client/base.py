@@ -61,6 +61,9 @@ class BaseClient:
             answer["over_budget"],
             answer["epoch"],
             answer.get("keyframes", 0),
+            answer.get("epoch_reason"),
+            answer.get("located", False),
+            answer.get("search"),
         )
 
     def _encode(self, frame: Frame | bytes) -> bytes:

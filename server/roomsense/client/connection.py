@@ -3,9 +3,12 @@
 import weakref
 from typing import Any, Self, overload
 
+from numpy.typing import ArrayLike
+
 from roomsense.client.base import DEFAULT_URL, BaseClient
 from roomsense.client.blocking_loop import BlockingLoop
 from roomsense.frames.frame import Frame
+from roomsense.frames.mesh import Mesh
 from roomsense.frames.result import Result
 from roomsense.protocol.replies import FrameAnswer, SceneReply
 
@@ -63,8 +66,16 @@ class Client(BaseClient):
         return self._loop.run(self._dispatcher.receive(timeout))
 
     def scene(self) -> SceneReply:
-        """The room's `surfaces` and `objects`, and its `epoch`, as the protocol has them."""
+        """The room's `surfaces`, `objects` and `anchors`, and more, as the protocol has them."""
         return self._loop.run(self._dispatcher.scene())
+
+    def mesh(self, since: int = 0) -> Mesh:
+        """The labelled surface: all of it, or the blocks that changed since a `version`."""
+        return self._loop.run(self._dispatcher.mesh(since))
+
+    def anchor(self, name: str, pose: ArrayLike | None, data: bytes = b"") -> None:
+        """Keep a 4 x 4 pose and some bytes in the room. With no pose, delete them."""
+        self._loop.run(self._dispatcher.anchor(name, pose, data))
 
     def reset(self) -> None:
         """Say that the world's coordinates have changed. This leaves a named room."""

@@ -6,11 +6,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import cast
 
+from numpy.typing import ArrayLike
+
 from roomsense.client.address import Address
 from roomsense.client.reconnecting import ReconnectingSocket
+from roomsense.frames.anchor import checked_anchor
+from roomsense.frames.mesh import Mesh
 from roomsense.protocol.client_session import ClientSession, RequestKind, is_lost, raise_if_error
 from roomsense.protocol.replies import FrameAnswer, Reply, SceneReply
 from roomsense.support.errors import RoomsenseError
+from roomsense.support.packing import Fields
 
 _TRIES = 4  # A message that takes down each server it reaches must not go round for ever.
 
@@ -42,6 +47,14 @@ class Dispatcher:
         del scene["id"]
         return scene
 
+    async def mesh(self, since: int) -> Mesh:
+        return Mesh.unpacked(await self._ask("mesh", {"since": int(since)}))
+
+    async def anchor(self, name: str, pose: ArrayLike | None, data: bytes) -> None:
+        name, checked, data = checked_anchor(name, pose, data)
+        numbers = None if checked is None else checked.ravel().tolist()
+        await self._ask("anchor", {"name": name, "pose": numbers, "data": data})
+
     async def reset(self) -> None:
         await self._ask("reset")
 
@@ -64,7 +77,7 @@ class Dispatcher:
                     await self._next_change()
         return self._unreceived.popleft() if self._unreceived else None
 
-    async def _ask(self, kind: RequestKind, template: Template = b"") -> Reply:
+    async def _ask(self, kind: RequestKind, content: Template | Fields = b"") -> Reply:
         """Sends again what a connection loses. Raises an error that the server answers."""
         # Calls that queue behind a failed reconnect share its error, not wait as long again.
         earlier_failure, resets = self._socket.failure, None
@@ -73,14 +86,15 @@ class Dispatcher:
                 self._socket.raise_if_failed_since(earlier_failure)
                 if kind == "reset":
                     self._session.leave_room()
-                elif kind == "frame" and resets not in (None, self._session.resets):
-                    raise RoomsenseError("the frame was lost with its connection, before a reset")
-                template, resets = await _encoded(template), self._session.resets
+                elif kind in ("frame", "anchor") and resets not in (None, self._session.resets):
+                    raise RoomsenseError(f"the {kind} was lost with its connection, before a reset")
+                content = content if isinstance(content, dict) else await _encoded(content)
+                resets = self._session.resets
                 socket = await self._socket.connected()
                 while kind == "frame" and self._session.is_window_full:
                     await self._next_change()
                     socket = await self._socket.connected()
-                number, message = self._session.request(kind, template)
+                number, message = self._session.request(kind, content)
                 answer = self._awaited[number] = asyncio.get_running_loop().create_future()
                 await socket.send(message)
             if not is_lost(reply := await answer):

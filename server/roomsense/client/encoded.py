@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from itertools import count
 
 import msgpack
+import numpy as np
 
 from roomsense.formats.recording import Recording, TimedFrame
 from roomsense.frames.frame import Frame
+from roomsense.frames.motion import in_other_world
 from roomsense.frames.packed import frame_template, read_frame, with_id
+from roomsense.geometry.rotations import random_origin
 from roomsense.support.errors import InputError
 from roomsense.support.packing import unpack
 
@@ -30,7 +33,14 @@ class EncodedFrames:
         return cls(list(times), list(templates), ups[0])
 
     @classmethod
-    def of(cls, recording: Recording, with_images: bool = True) -> "EncodedFrames":
+    def of(
+        cls, recording: Recording, with_images: bool = True, origin_seed: int | None = None
+    ) -> "EncodedFrames":
+        """With an `origin_seed`, the frames get a random heading and origin."""
+        if origin_seed is not None:
+            world = random_origin(np.random.default_rng(origin_seed), recording.up)
+            frames = recording.frames(with_images)
+            return cls.encode((time, in_other_world(frame, world)) for time, frame in frames)
         if recording.sent is None:
             return cls.encode(recording.frames(with_images))
         left_out = ("id",) if with_images else ("id", "image", "image_camera")

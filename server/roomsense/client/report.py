@@ -46,6 +46,9 @@ def summarise(logs: Sequence[ReplayLog]) -> dict[str, Any]:
         "sources": dict(Counter(answer["source"] for answer in answers)),
         "memory_share": 1 - len(modelled) / len(answers),
         "keyframes_per_second": [round(_keyframes(log) / seconds, 2) for log in logs],
+        "room": logs[0].ready.get("room"),
+        "located_at_frame": [_located_at(log) for log in logs],
+        "search": [log.answers[-1].get("search") if log.answers else None for log in logs],
     }
 
 
@@ -70,12 +73,23 @@ def format_report(report: dict[str, Any]) -> str:
         ("answered from memory", f"{report['memory_share']:.1%}"),
         ("keyframes a second", ", ".join(f"{n:.1f}" for n in report["keyframes_per_second"])),
     ]
+    if report["room"] is not None:
+        outcomes = (
+            f"no ({search})" if frame is None else f"from frame {frame}"
+            for frame, search in zip(report["located_at_frame"], report["search"], strict=True)
+        )
+        counts.append(("located", ", ".join(outcomes)))
     if report["refused_by_server"]:
         counts.append(("refused by the server", report["refused_by_server"]))
     if report["reconnects"] or report["lost_with_connection"]:
         outage = "{reconnects}, losing {lost_with_connection} frames; no labels for up to "
         counts.append(("reconnects", (outage + "{longest_silence_seconds:.1f} s").format(**report)))
     return f"{format_table(latency)}\n\n{format_table(counts, left=2)}"
+
+
+def _located_at(log: ReplayLog) -> int | None:
+    """The number of the first answer that said so, counted from 1."""
+    return next((n for n, answer in enumerate(log.answers, 1) if answer.get("located")), None)
 
 
 def _keyframes(log: ReplayLog) -> int:

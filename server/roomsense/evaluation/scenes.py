@@ -75,14 +75,14 @@ def fused_room(views: Iterable[Example], up: str, model: str) -> Room:
         )
         for view in views:
             pipeline.label(view.frame)
-        return memory.room
+        return memory.view().room
     memory, certain = StreamMemory(Room(NYU40, up)), np.eye(256, len(NYU40), dtype=np.float32)
     for view in views:
         assert view.frame.camera is not None
         readings = decode(view.frame)
-        if placed := memory.place(view.frame.camera, readings, _INDOOR):
-            placed.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
-    return memory.room
+        placed = memory.place(view.frame.camera, readings, _INDOOR)
+        placed.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
+    return memory.view().room
 
 
 def walked_room(

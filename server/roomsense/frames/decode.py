@@ -39,6 +39,13 @@ class Readings:
     def world_points(self) -> Array:
         return np.asarray(self.cloud.points @ self.rotation + self.origin)
 
+    @property
+    def to_world(self) -> Array:
+        """The 4 x 4 map from the cloud to the frame's world."""
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.rotation.T, self.origin
+        return matrix
+
     def projection(self, camera: Camera) -> Array:
         """The 3 x 4 map from the cloud to (x, y, 1) times depth; x and y run from 0 to 1."""
         return _projection(camera, self.origin, self.rotation)

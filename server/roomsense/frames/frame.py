@@ -32,7 +32,7 @@ class Camera:
     def __post_init__(self) -> None:
         _check_axis("width", self.width, "fx", self.fx, "cx", self.cx)
         _check_axis("height", self.height, "fy", self.fy, "cy", self.cy)
-        object.__setattr__(self, "pose", _checked_pose(self.pose))
+        object.__setattr__(self, "pose", checked_pose(self.pose, "camera.pose"))
 
     @property
     def pixel_rays(self) -> Array:
@@ -129,23 +129,26 @@ def _check_axis(
         )
 
 
-def _checked_pose(values: Any) -> Array:
+def checked_pose(values: Any, field: str) -> Array:
     """Check a pose in plain floats, because on 16 numbers NumPy's calls take ten times as long."""
-    pose = np.array(values, np.float64)
+    try:
+        pose = np.array(values, np.float64)
+    except (ValueError, TypeError):
+        pose = np.empty(0)
     numbers = pose.ravel().tolist()
     if pose.shape not in ((16,), (4, 4)) or not math.hypot(*numbers) < 1e9:
-        raise InputError("camera.pose must be 16 finite numbers, row by row", "bad_pose")
+        raise InputError(f"{field} must be 16 finite numbers, row by row", "bad_pose")
     if math.dist(numbers[12:], (0, 0, 0, 1)) > 2e-4:
         if math.dist(numbers[3::4], (0, 0, 0, 1)) <= 2e-4:
             raise InputError(
-                "camera.pose is column by column: transpose it and send it row by row", "bad_pose"
+                f"{field} is column by column: transpose it and send it row by row", "bad_pose"
             )
-        raise InputError("camera.pose must end with the row 0, 0, 0, 1", "bad_pose")
+        raise InputError(f"{field} must end with the row 0, 0, 0, 1", "bad_pose")
     a, b, c, _, d, e, f, _, g, h, i, *_ = numbers
     lengths = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, g * g + h * h + i * i - 1
     angles = a * d + b * e + c * f, a * g + b * h + c * i, d * g + e * h + f * i
     if max(map(abs, lengths + angles)) > _POSE_TOLERANCE:
-        raise InputError("camera.pose is not rigid: remove its scale or shear", "bad_pose")
+        raise InputError(f"{field} is not rigid: remove its scale or shear", "bad_pose")
     if a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g) < 0:
-        raise InputError("camera.pose is mirrored: make it right-handed", "bad_pose")
+        raise InputError(f"{field} is mirrored: make it right-handed", "bad_pose")
     return pose.reshape(4, 4)

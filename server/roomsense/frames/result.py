@@ -1,8 +1,21 @@
 """A labelled frame."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from roomsense.support.arrays import Bytes
+
+EpochReason = Literal["located", "jump", "wrong_space", "reset", "room_deleted", "not_resumed"]
+Doubt = Literal["pending", "too_plain", "ambiguous", "no_match"]
+
+
+class Whereabouts(NamedTuple):
+    """Where a stream stands with its rooms. docs/protocol.md explains the values."""
+
+    epoch: int = 0
+    epoch_reason: EpochReason | None = None
+    located: bool = False
+    search: Doubt | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,3 +31,6 @@ class Result:
     over_budget: bool
     epoch: int = 0
     keyframes: int = 0
+    epoch_reason: EpochReason | None = None
+    located: bool = False
+    search: Doubt | None = None

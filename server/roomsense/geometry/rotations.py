@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roomsense.support.arrays import Array
 
@@ -13,6 +14,20 @@ TO_Z_UP: dict[str, Array] = {"y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 def yaw_rotation(angle: float) -> Array:
     cos, sin = math.cos(angle), math.sin(angle)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def level_motion(yaw: float, shift: ArrayLike, up: str = "z") -> Array:
+    """The 4 x 4 map that turns about the `up` axis, and then shifts."""
+    motion = np.eye(4)
+    motion[:3, :3], motion[:3, 3] = TO_Z_UP[up].T @ yaw_rotation(yaw) @ TO_Z_UP[up], shift
+    return motion
+
+
+def random_origin(rng: np.random.Generator, up: str) -> Array:
+    """The 4 x 4 map to the coordinates of another AR session, which started somewhere nearby."""
+    return level_motion(
+        rng.uniform(-np.pi, np.pi), rng.uniform(-1, 1, 3) * (5, 5, 1) @ TO_Z_UP[up], up
+    )
 
 
 def look_rotation(yaw: float, pitch: float) -> Array:

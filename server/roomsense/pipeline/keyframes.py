@@ -44,7 +44,7 @@ class KeyframeQueue:
         self._is_busy = self._is_closed = self._has_failed = False
 
     def can_take(self, placed: PlacedFrame) -> bool:
-        return not self._is_busy and placed.readings.cloud.view is not None
+        return not self._is_busy and placed.may_write and placed.readings.cloud.view is not None
 
     def note(self, camera: Camera) -> None:
         """Record that the model is looking through this camera now."""

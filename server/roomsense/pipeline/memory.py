@@ -1,116 +1,198 @@
-"""One stream's use of a room: which frames to trust, and what the room knows of them."""
+"""One stream's use of rooms. docs/locating.md has the rules.
 
-import math
-from dataclasses import replace
-
-import numpy as np
+A frame whose pose is not believed goes to a private visit, which is merged into the room once its
+place is known. That one path serves a new client, a stall, a jump and a wrong `space`.
+"""
 
 from roomsense.frames.decode import Readings
 from roomsense.frames.frame import Camera
-from roomsense.frames.motion import has_moved
+from roomsense.frames.result import EpochReason, Whereabouts
 from roomsense.labels import LabelSet
-from roomsense.pipeline.jumps import PosedFrame, follows_from
 from roomsense.pipeline.placed_frame import PlacedFrame
+from roomsense.pipeline.posed_frame import PosedFrame
+from roomsense.pipeline.room_view import RoomView
+from roomsense.pipeline.trail import Trail
+from roomsense.pipeline.trust import Trust
+from roomsense.pipeline.upkeep import NOTABLE, Upkeep
 from roomsense.room.room import Room
-
-_DOUBT_FRAMES = 8  # A jump that lasts longer than this is a new world.
-_RETURN_FRAMES = 15  # How often a stream that has left its named room looks for the way back.
-_MOST_METRES = 10_000  # from the room's origin, where float32 still holds millimetres
-# Looking for voxels that have gone costs as much as answering. So it is done only every few frames,
-# unless more than this share of the view is new or gone.
-_CHECK_FRAMES, _NOTABLE = 3, 0.01
+from roomsense.support.arrays import Array
+from roomsense.support.errors import InputError
 
 
 class StreamMemory:
-    """Starts in `room`. `epoch` counts the times that it has moved to another.
+    """Starts in `room`, with poses in `space`. Only one thread at a time may call its methods."""
 
-    `home` is the named room that the stream belongs to. After a jump in its poses, the stream
-    is in a private room until its frames fit its home again.
-    """
-
-    def __init__(self, room: Room) -> None:
-        self.room, self.epoch = room, 0
-        self.home = room if room.name is not None else None
-        self._last: PosedFrame | None = None  # the last trusted frame
-        self._earlier: Camera  # and the one before
-        self._doubted = self._frames_away = self._frames_to_check = 0
+    def __init__(self, room: Room, space: str | None = None, up: str | None = None) -> None:
+        self.epoch = 0
+        self._epoch_reason: EpochReason | None = None
         self.may_grow = True  # Without it, results improve the room's voxels but add none.
+        self._space, self._up = space, up
+        self.trail, self._trust, self.upkeep = Trail(room), Trust(), Upkeep()
 
-    def reset(self) -> None:
+    @property
+    def home(self) -> Room | None:
+        """The named room that the stream belongs to."""
+        return self.trail.base if self.trail.base.name is not None else None
+
+    @property
+    def room(self) -> Room:
+        """The one that the client is shown."""
+        return self.trail.shown().room
+
+    @property
+    def whereabouts(self) -> Whereabouts:
+        epoch = self.epoch, self._epoch_reason
+        if (visit := self.trail.visit) is not None:
+            return Whereabouts(*epoch, False, visit.doubt)
+        if self.home is not None and (self.trail.pose is None or not self._trust.may_write):
+            return Whereabouts(*epoch, False, "pending")
+        return Whereabouts(*epoch, self.home is not None, None)
+
+    def place(
+        self, camera: Camera, readings: Readings, label_set: LabelSet, is_hurried: bool = False
+    ) -> PlacedFrame:
+        """A stream that `is_hurried` leaves its searches to the background."""
+        self._catch_up()
+        if readings.up != (up := self._up or readings.up):
+            raise InputError(f"the frame has up={readings.up!r}, but earlier ones had {up!r}")
+        if self.trail.pose is None:
+            self._enter(readings.origin, up)
+        elif (visit := self.trail.visit) is not None and self._trust.cameras is not None:
+            visit.search_if_due(self._trust.cameras[1], self._eye(), is_hurried)
+            self._catch_up()
+        frame = PosedFrame(camera, readings)
+        self._judge(frame)
+        placed = self._recall(frame, label_set)
+        if not placed.may_write and placed.recall.unknown_share > NOTABLE:
+            self._begin_visit(frame)
+            placed = self._recall(frame, label_set)
+        self._trust.note(camera)
+        if self.trail.visit is not None:
+            self.trail.visit.frames += 1
+        if placed.may_write:
+            self.upkeep.offer(frame, placed)
+        return placed
+
+    def view(self) -> RoomView:
+        """What the client is shown, with all its frames so far. It may take as long as a search."""
+        self._catch_up()
+        self._conclude_visits(also_named=False)
+        room, pose, guests = self.trail.shown()
+        if pose is None:
+            room = room if self._is_hinted() else room.fresh()
+            pose = room.from_world
+        return RoomView(room, pose, self._up or room.up, self.whereabouts, guests)
+
+    def set_anchor(self, name: str, pose: Array | None, data: bytes) -> None:
+        """It needs the client's true place. In a new room, an anchor may come before any frame."""
+        if self.trail.pose is None and pose is not None and self._up and not self.trail.base.clock:
+            self._enter(pose[:3, 3], self._up)
+        view = self.view()
+        if self.trail.pose is None or (self.home is not None and not view.whereabouts.located):
+            raise InputError("the session is not located yet: send more frames", "not_located")
+        view.set_anchor(name, pose, data)
+
+    def begin_epoch(self, reason: EpochReason, epoch: int | None = None) -> None:
+        self.epoch, self._epoch_reason = self.epoch + 1 if epoch is None else epoch, reason
+
+    def reset(self, reason: EpochReason = "reset") -> None:
         """Leave for a fresh private room, for good."""
-        self.home = None
-        self._move_to(self.room.fresh())
+        self._start_in(self.trail.base.fresh())
+        self.begin_epoch(reason)
+
+    def pause(self) -> None:
+        """Write all that belongs in the home, as no more frames may come."""
+        self._catch_up(wait=True)
+        if self.home is not None:
+            self._conclude_visits(also_named=True)
 
     def suspend(self) -> None:
-        """Put an empty room in the place of the home, which can then be unloaded."""
-        self.resume(self.room.fresh())
+        """After `pause`: put an empty room in the place of the home, which can then be unloaded."""
+        if (home := self.home) is not None:
+            swap = self._start_in if home.is_empty else self.trail.replace_base
+            swap(Room(home.classes, home.up, 1, home.name))
 
     def resume(self, home: Room | None) -> None:
-        """Go on after a pause, with the home as it is loaded now."""
-        self._last = None
+        """Go on with the home as it is loaded now."""
         if self.home is not None and home is not None:
-            self.room, self.home = home if self.room is self.home else self.room, home
+            self.trail.replace_base(home)
 
-    def current_room(self) -> Room:
-        if self.home is not None and self.home.is_deleted:
-            self.reset()
-        return self.room
+    def _start_in(self, room: Room) -> None:
+        self.upkeep.finish()
+        self.trail, self._trust, self.upkeep = Trail(room), Trust(), Upkeep()
 
-    def place(self, camera: Camera, readings: Readings, label_set: LabelSet) -> PlacedFrame | None:
-        """None while the pose is in doubt: such a frame neither uses nor changes the room."""
-        now = PosedFrame(camera, readings)
-        if self.current_room() is not self.home and self.home is not None:
-            self._frames_away += 1
-            if self._frames_away % _RETURN_FRAMES == 0 and _confirms(self.home, now):
-                self._move_to(self.home)
-        if not self._is_trusted(now):
-            self._doubted += 1
-            if self._doubted <= _DOUBT_FRAMES:
-                return None
-            self._move_to(self.room.fresh())
-        self._earlier = (self._last or now).camera
-        self._last, self._doubted = now, 0
+    def _is_hinted(self) -> bool:
+        """Whether the client says that its world is the room's."""
+        room = self.trail.base
+        is_claimed = room.name is None or (self._space is not None and self._space == room.space)
+        return is_claimed and self._up in (None, room.up)
 
-        room, placement = self.room, self.room.placement(readings)
-        recall = room.recall(readings.cloud.points, placement, label_set)
-        self._frames_to_check -= 1
-        if recall.unknown_share > _NOTABLE or self._frames_to_check <= 0:
-            overlap = room.check(now.depth, placement, forget=True)
-            is_changing = overlap.seen_through > _NOTABLE * overlap.on_surface
-            self._frames_to_check = 1 if is_changing else _CHECK_FRAMES
-            if overlap.contradicts:  # So much has changed that what still fits may be chance.
-                recall = replace(recall, weights=np.zeros_like(recall.weights))
-        return PlacedFrame(room, label_set, camera, readings, placement, recall, self.may_grow)
+    def _eye(self) -> Array:
+        """Where the last camera was in the last room."""
+        assert self.trail.pose is not None and self._trust.cameras is not None
+        return self.trail.pose[:3] @ self._trust.cameras[1].pose[:, 3]
 
-    def _is_trusted(self, now: PosedFrame) -> bool:
-        last = self._last
-        if _is_far(self.room, now):
-            return False
-        if last is not None and not has_moved(last.camera, now.camera):
-            return True
-        self._frames_to_check = 0
-        if last is not None:
-            follows = follows_from(self._earlier, last, now, self._doubted + 1)
-            if follows is not None:
-                return follows
-        if self._doubted:
-            return _confirms(self.room, now)
-        placement = self.room.placement(now.readings)
-        return not self.room.check(now.depth, placement, forget=False).contradicts
+    def _enter(self, position: Array, up: str) -> None:
+        self._up, room = up, self.trail.base
+        if room.claim(position, up, self._space):
+            self.trail.pose = room.from_world
+        elif self._is_hinted():
+            self.trail.pose = room.from_world
+            self._trust.ask_for_proof()
+        else:
+            self.trail.begin_visit(position, up, None, None)
 
-    def _move_to(self, room: Room) -> None:
-        self.room, self.epoch, self._last, self._doubted = room, self.epoch + 1, None, 0
+    def _judge(self, frame: PosedFrame) -> None:
+        """Begin a visit if this frame's pose is in doubt and the room contradicts it."""
+        if self._trust.is_sudden(frame.camera):
+            self._drop_glitch(frame)
+            # A visit on a hint is checked as a whole, so its steps need no proof of their own.
+            visit = self.trail.visit
+            self._trust.note_sudden_step(frame, needs_proof=visit is None or visit.hint is None)
+        assert self.trail.pose is not None
+        if not self._trust.check(frame, self.trail.rooms[-1], self.trail.pose):
+            self._begin_visit(frame)
 
+    def _drop_glitch(self, frame: PosedFrame) -> None:
+        assert self.trail.pose is not None
+        if (visit := self.trail.visit) is not None and visit.is_glitch(frame, self.trail.pose):
+            self._catch_up(wait=True)
+            if visit is self.trail.visit and visit.hint is not None:
+                self.trail.drop_visit()
+                self._trust.believed = visit.left_from
 
-def _is_far(room: Room, now: PosedFrame) -> bool:
-    return bool(room.clock) and math.dist(room.origin, now.readings.origin) > _MOST_METRES
+    def _begin_visit(self, frame: PosedFrame) -> None:
+        self._catch_up(wait=True)  # A search that is under way may still move the stream.
+        readings, trust = frame.readings, self._trust
+        self.trail.begin_visit(readings.origin, readings.up, trust.believed, trust.undone_step)
+        trust.believe()
 
+    def _conclude_visits(self, also_named: bool) -> None:
+        """Give the visits that rest on a hint their last chance."""
+        while (visit := self.trail.visit) is not None and visit.hint is not None:
+            if visit.earlier[-1].name is not None and not also_named:
+                return
+            self._catch_up(wait=True)
+            if visit is self.trail.visit:
+                visit.search(self._eye(), is_last_chance=True)
+                self._catch_up()
+            if visit is self.trail.visit:
+                return
 
-def _confirms(room: Room, now: PosedFrame) -> bool:
-    """Whether the frame fits the room where it claims to be. A bare floor fits anywhere."""
-    placement, points = room.placement(now.readings), now.readings.cloud.points
-    if _is_far(room, now) or points[:, 2].std() < 0.15:
-        return False
-    overlap = room.check(now.depth, placement, forget=False)
-    is_own = room.recall(points, placement, room.label_set).is_own
-    return bool(is_own.mean() > 0.6 and overlap.seen_through < 0.1 * overlap.on_surface)
+    def _catch_up(self, wait: bool = False) -> None:
+        """Finish the last frame's upkeep, and act on a search that has ended."""
+        if (correction := self.upkeep.finish()) is not None:
+            self.trail.pose = correction @ self.trail.pose
+        if self.trail.base.is_deleted:
+            self.reset("room_deleted")
+        if (reason := self.trail.take_outcome(wait)) is not None:
+            self.begin_epoch(reason)
+
+    def _recall(self, frame: PosedFrame, label_set: LabelSet) -> PlacedFrame:
+        assert self.trail.pose is not None
+        room, placement = self.trail.rooms[-1], frame.placement(self.trail.pose)
+        recall = room.recall(frame.readings.cloud.points, placement, label_set)
+        rights = self._trust.may_write, self.may_grow
+        return PlacedFrame(
+            room, label_set, frame.camera, frame.readings, placement, recall, *rights
+        )

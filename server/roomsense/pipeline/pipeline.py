@@ -1,31 +1,33 @@
 """The path of a frame: decode, recall, and where the room is not known: simplify, segment, fuse."""
 
 from os import PathLike
+from typing import Self
 
+from numpy.typing import ArrayLike
+
+from roomsense.frames.anchor import checked_anchor
 from roomsense.frames.frame import Frame
-from roomsense.frames.result import Result
+from roomsense.frames.mesh import Mesh
+from roomsense.frames.result import Result, Whereabouts
 from roomsense.labels import LabelSet
 from roomsense.pipeline.memory import StreamMemory
+from roomsense.pipeline.room_view import SceneOfClient
 from roomsense.pipeline.schedule import Schedule
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.pipeline.stages import Stages
+from roomsense.room.opened import OpenedRoom
 from roomsense.room.room import Room
-from roomsense.scene.describe import DescribedScene, describe_room
 from roomsense.segmenters.models import Model, load_model
 from roomsense.support.errors import InputError
 from roomsense.support.stopwatch import Stopwatch
 from roomsense.support.threads import labelling
 
 
-class SceneOfEpoch(DescribedScene):
-    epoch: int
-
-
 class Pipeline:
     """Labels one stream of frames, one at a time, and owns all that the stream remembers.
 
     Pipelines are cheap, and share loaded models. With `fuse`, frames that have a camera use and
-    update a memory of the room, which is a new one unless `memory` is given.
+    update a memory of the room. That is a new one, unless `room` names a saved room in `data_dir`.
     """
 
     def __init__(
@@ -36,11 +38,18 @@ class Pipeline:
         budget_ms: float = 0,
         fuse: bool = False,
         *,
+        room: str | None = None,
+        space: str | None = None,
+        data_dir: str | PathLike[str] | None = None,
         memory: StreamMemory | None = None,
     ) -> None:
         self.model = model if isinstance(model, Model) else load_model(model)
         if not isinstance(labels, LabelSet):
             labels = self.model.label_set(labels)
+        self._opened = None
+        if room is not None:
+            self._opened = OpenedRoom(room, space, self.model.classes, data_dir)
+            memory, fuse = StreamMemory(self._opened.room, space), True
         if memory is not None and memory.room.classes != self.model.classes:
             labels = labels.for_classes(memory.room.classes, self.model.classes)
             self.model = self.model.widened(memory.room.classes)
@@ -51,7 +60,8 @@ class Pipeline:
         stages = Stages(frame, self.label_set, stopwatch or Stopwatch())
         with labelling():
             readings = stages.decode()
-            placed = stages.recall(readings, self.memory) if self._fuse else None
+            is_hurried = bool(self._schedule.budget_ms)
+            placed = stages.recall(readings, self.memory, is_hurried) if self._fuse else None
             budget = self._schedule.model_for(frame, placed)
             if budget is not None and len(readings.cloud):
                 thinned = stages.simplify(readings, budget, placed)
@@ -62,17 +72,40 @@ class Pipeline:
             elif placed is not None:
                 stages.answer_from_memory(placed)
         self._schedule.offer_keyframe(placed)
-        return stages.finish(self._schedule, budget, self.epoch)
+        result = stages.finish(self._schedule, budget, self.whereabouts)
+        if placed is not None:
+            self.memory.upkeep.start()
+        return result
 
-    def scene(self) -> SceneOfEpoch:
-        """The room's `surfaces` and `objects`, and its `epoch`, as the protocol has them."""
-        if not self._fuse:
-            raise InputError("a scene needs a Pipeline made with fuse=True", "bad_option")
-        return {"epoch": self.epoch, **describe_room(self.memory.room, self.label_set)}
+    def scene(self) -> SceneOfClient:
+        """The room's `surfaces`, `objects` and `anchors`, and more, as the protocol has them."""
+        return self._fused("a scene").view().scene(self.label_set)
+
+    def mesh(self, since: int = 0) -> Mesh:
+        """The labelled surface: all of it, or the blocks that changed since a `version`."""
+        return self._fused("a mesh").view().mesh(self.label_set, since)
+
+    def anchor(self, name: str, pose: ArrayLike | None, data: bytes = b"") -> None:
+        """Keep a 4 x 4 pose and some bytes in the room. With no pose, delete them."""
+        self._fused("an anchor").set_anchor(*checked_anchor(name, pose, data))
+
+    def reset(self) -> None:
+        """Say that the world's coordinates have changed. This leaves a named room."""
+        self._fused("a reset").reset()
 
     def close(self) -> None:
-        """Say that the stream has ended, so that its waiting keyframes are dropped."""
+        """Say that the stream has ended. Waiting keyframes are dropped, and a `room` is saved."""
         self._schedule.close()
+        if self._opened is not None:
+            self.memory.pause()
+            self._opened.close()
+            self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     @property
     def memory(self) -> StreamMemory:
@@ -81,5 +114,10 @@ class Pipeline:
         return self._memory
 
     @property
-    def epoch(self) -> int:
-        return 0 if self._memory is None else self._memory.epoch
+    def whereabouts(self) -> Whereabouts:
+        return Whereabouts() if self._memory is None else self._memory.whereabouts
+
+    def _fused(self, purpose: str) -> StreamMemory:
+        if not self._fuse:
+            raise InputError(f"{purpose} needs a Pipeline made with fuse=True", "bad_option")
+        return self.memory

@@ -18,7 +18,7 @@ _FILL_FROM = 1000  # An unknown voxel takes the label of the nearest of about th
 
 @dataclass(frozen=True, eq=False)
 class PlacedFrame:
-    """A trusted frame, placed in its room."""
+    """A frame, placed in its room."""
 
     room: Room
     label_set: LabelSet
@@ -26,6 +26,7 @@ class PlacedFrame:
     readings: Readings
     placement: Array
     recall: Recall
+    may_write: bool  # Until its pose is borne out, a frame only reads the room.
     may_grow: bool
 
     def cloud(self) -> Cloud:
@@ -36,9 +37,9 @@ class PlacedFrame:
     def fuse(self, probabilities: Floats, rows: Indices, strength: float, is_current: bool) -> None:
         """A result that is no longer current adds no voxels: what it saw may since have gone."""
         eye = self.placement[:3, 3].astype(np.float32)
-        self.room.fuse(
-            self.recall, eye, probabilities, rows, strength, is_current and self.may_grow
-        )
+        if self.may_write:
+            may_grow = is_current and self.may_grow
+            self.room.fuse(self.recall, eye, probabilities, rows, strength, may_grow)
 
     def answer(self, into: Bytes) -> None:
         """Label every reading. One that the room does not know takes a nearby one's label."""

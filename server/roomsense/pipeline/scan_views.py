@@ -105,9 +105,11 @@ def _look(
     camera = Camera(_WIDTH, _HEIGHT, *_LENS, pose)
     if not len((readings := decode(surface.view(camera)[0])).cloud):
         return lambda: None
-    placement = room.placement(readings)
+    placement = readings.to_world
     recall = room.recall(readings.cloud.points, placement, label_set)
-    placed = PlacedFrame(room, label_set, camera, readings, placement, recall, False)
+    placed = PlacedFrame(
+        room, label_set, camera, readings, placement, recall, may_write=True, may_grow=False
+    )
     return predict_keyframe(placed, segmenter, Slimmer())
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from roomsense.frames.cloud import Cloud
 from roomsense.frames.decode import Readings, decode
 from roomsense.frames.frame import Frame
-from roomsense.frames.result import Result
+from roomsense.frames.result import Result, Whereabouts
 from roomsense.geometry.propagate import copy_labels
 from roomsense.labels import NO_LABEL, LabelSet
 from roomsense.pipeline.budget import BudgetController, Step
@@ -48,11 +48,13 @@ class Stages:
         self._stopwatch.lap("decode")
         return readings
 
-    def recall(self, readings: Readings, memory: StreamMemory) -> PlacedFrame | None:
-        """None if the frame has no camera or no readings, or if its pose is in doubt."""
+    def recall(
+        self, readings: Readings, memory: StreamMemory, is_hurried: bool
+    ) -> PlacedFrame | None:
+        """None if the frame has no camera or no readings."""
         if self._frame.camera is None or not len(readings.cloud):
             return None
-        placed = memory.place(self._frame.camera, readings, self._label_set)
+        placed = memory.place(self._frame.camera, readings, self._label_set, is_hurried)
         self._stopwatch.lap("memory")
         return placed
 
@@ -105,7 +107,9 @@ class Stages:
         placed.overrule(self._flat_answer)
         self._stopwatch.lap("memory")
 
-    def finish(self, schedule: Schedule, budget: BudgetController | None, epoch: int) -> Result:
+    def finish(
+        self, schedule: Schedule, budget: BudgetController | None, whereabouts: Whereabouts
+    ) -> Result:
         """`budget` is the one whose model labelled the frame, if one did."""
         timing = self._stopwatch.timing()
         schedule.record(budget, self._kept, timing)
@@ -117,6 +121,6 @@ class Stages:
             source="memory" if budget is None else budget.step.segmenter.name,
             timing=timing,
             over_budget=0 < schedule.budget_ms < timing["total"],
-            epoch=epoch,
             keyframes=schedule.keyframes,
+            **whereabouts._asdict(),
         )

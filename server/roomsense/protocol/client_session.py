@@ -8,7 +8,7 @@ from roomsense.protocol.replies import Dropped, Ready, Reply
 from roomsense.support.errors import InputError, RoomsenseError
 from roomsense.support.packing import Fields, pack
 
-RequestKind = Literal["frame", "scene", "reset"]
+RequestKind = Literal["frame", "scene", "mesh", "anchor", "reset"]
 
 POLICY_VIOLATION = 1008  # the close code after which no other connection will do
 _PASSING_ERRORS = ("server_full", "room_busy")
@@ -55,12 +55,15 @@ class ClientSession:
         self.room, self._can_resume = None, False
         self.resets += 1
 
-    def request(self, kind: RequestKind, template: bytes = b"") -> tuple[int, bytes]:
-        """The next id, and the message to send now. A frame needs its `frame_template`."""
+    def request(self, kind: RequestKind, content: bytes | Fields = b"") -> tuple[int, bytes]:
+        """The next id, and the message to send now, from a `frame_template` or other fields."""
         assert self.ready is not None
         number = next(self._ids)
-        is_frame = kind == "frame"
-        message = with_id(template, number) if is_frame else pack({"type": kind, "id": number})
+        if isinstance(content, bytes) and kind == "frame":
+            message = with_id(content, number)
+        else:
+            fields = {} if isinstance(content, bytes) else content
+            message = pack({"type": kind, "id": number, **fields})
         # The server could refuse it only by closing the connection.
         if len(message) > (limit := self.ready["limits"]["message_bytes"]):
             raise InputError(

@@ -1,5 +1,6 @@
 """The fixed numbers of protocol 1. docs/protocol.md explains them."""
 
+from roomsense.frames.anchor import MAX_ANCHOR_BYTES, MAX_ANCHORS
 from roomsense.frames.frame import MAX_IMAGE_PIXELS, MAX_REACH
 from roomsense.frames.packed import MAX_FRAME_POINTS
 from roomsense.support.packing import MAX_ITEMS, MAX_NESTING
@@ -21,6 +22,8 @@ LIMITS: dict[str, float] = {
     "items": MAX_ITEMS,
     "nesting": MAX_NESTING,
     "extent_metres": MAX_REACH,
+    "anchors": MAX_ANCHORS,
+    "anchor_bytes": MAX_ANCHOR_BYTES,
     "hello_bytes": MAX_HELLO_BYTES,
     "hello_seconds": HELLO_SECONDS,
     "resume_seconds": RESUME_SECONDS,

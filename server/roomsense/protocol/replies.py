@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
+from roomsense.frames.mesh import PackedMesh
+from roomsense.frames.result import Doubt, EpochReason
 from roomsense.support.errors import RoomsenseError
 
 if TYPE_CHECKING:  # These bring Numba, which a client does without.
     from roomsense.labels import DescribedClass
-    from roomsense.scene.describe import DescribedObject, DescribedSurface
+    from roomsense.scene.describe import DescribedAnchor, DescribedObject, DescribedSurface
 
 # A client gives a frame the last of these itself, when its connection is lost.
 DropReason = Literal["superseded", "stopping", "disconnected"]
@@ -19,6 +21,7 @@ class Ready(TypedDict):
     resumed: bool
     room: str | None
     epoch: int
+    epoch_reason: EpochReason | None
     model: str
     labels: str
     classes: "list[DescribedClass]"
@@ -36,6 +39,9 @@ class Labels(TypedDict):
     kept: int
     source: str
     epoch: int
+    epoch_reason: EpochReason | None
+    located: bool
+    search: Doubt | None
     keyframes: int
     timing: dict[str, float]
     over_budget: bool
@@ -57,8 +63,22 @@ class Error(TypedDict):
 class SceneReply(TypedDict):
     type: Literal["scene"]
     epoch: int
+    epoch_reason: EpochReason | None
+    room_pose: list[float] | None
     surfaces: "list[DescribedSurface]"
     objects: "list[DescribedObject]"
+    anchors: "list[DescribedAnchor]"
+    id: NotRequired[int]
+
+
+class MeshReply(PackedMesh):
+    type: Literal["mesh"]
+    id: NotRequired[int]
+
+
+class AnchorReply(TypedDict):
+    type: Literal["anchor"]
+    name: str
     id: NotRequired[int]
 
 
@@ -69,7 +89,8 @@ class ResetReply(TypedDict):
 
 
 FrameAnswer = Labels | Dropped | Error
-Reply = FrameAnswer | SceneReply | ResetReply
+OtherReply = SceneReply | MeshReply | AnchorReply | ResetReply | Error
+Reply = FrameAnswer | OtherReply
 
 
 def error_reply(error: RoomsenseError, number: int | None = None) -> Error:

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
+from roomsense.frames.anchor import checked_anchor
+from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 from roomsense.support.packing import Fields, message_id, unpack
 from roomsense.support.schema import WireFields, describe
@@ -43,6 +45,20 @@ class SceneRequest:
 
 
 @dataclass(frozen=True, eq=False)
+class MeshRequest:
+    id: int | None = None
+    since: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class AnchorRequest:
+    id: int | None
+    name: str
+    pose: Array | None  # None deletes the anchor.
+    data: bytes
+
+
+@dataclass(frozen=True, eq=False)
 class ResetRequest:
     id: int | None = None
 
@@ -53,7 +69,8 @@ class BadRequest:
     id: int | None = None
 
 
-Request = FrameRequest | SceneRequest | ResetRequest
+SlowRequest = SceneRequest | MeshRequest  # Later frames do not wait for these.
+Request = FrameRequest | SlowRequest | AnchorRequest | ResetRequest
 
 
 def read_hello(message: Fields) -> Hello:
@@ -79,7 +96,19 @@ def read_request(data: bytes) -> Request | BadRequest:
             return FrameRequest(number, message, len(data), stopwatch)
         case "scene":
             return SceneRequest(number)
+        case "mesh":
+            if type(since := message.get("since", 0)) is not int:
+                text = "since must be the integer `version` of an earlier mesh"
+                return BadRequest(InputError(text, "bad_message"), number)
+            return MeshRequest(number, since)
+        case "anchor":
+            given = message.get("name"), message.get("pose"), message.get("data", b"")
+            try:
+                return AnchorRequest(number, *checked_anchor(*given))
+            except InputError as error:
+                return BadRequest(error, number)
         case "reset":
             return ResetRequest(number)
-    text = f"type {message['type'][:40]!r} is not understood here: send frame, scene or reset"
+    known = "frame, scene, mesh, anchor or reset"
+    text = f"type {message['type'][:40]!r} is not understood here: send {known}"
     return BadRequest(InputError(text, "unknown_type"), number)

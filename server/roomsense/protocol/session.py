@@ -4,16 +4,16 @@ from collections import deque
 
 from roomsense.protocol.limits import WINDOW
 from roomsense.protocol.replies import Dropped, DropReason, Error, error_reply
-from roomsense.protocol.requests import BadRequest, FrameRequest, Request, SceneRequest
+from roomsense.protocol.requests import BadRequest, FrameRequest, Request, SlowRequest
 
-MOST_OTHER_REQUESTS = 8  # unanswered `scene` and `reset` messages, before reading pauses
+MOST_OTHER_REQUESTS = 8  # unanswered messages that are not frames, before reading pauses
 
 
 class RequestQueue:
     """Give it each message that arrives, work on what `start_next` gives, and then `finish` that.
 
-    Requests start in order of arrival. A frame or a reset must finish before anything else starts.
-    A scene need not, since it takes far longer than a frame.
+    Requests start in order of arrival. Each must finish before the next starts, except for a scene
+    or a mesh, which takes far longer than a frame.
     """
 
     def __init__(self, window: int = WINDOW) -> None:
@@ -52,7 +52,7 @@ class RequestQueue:
         if self._running is not None or not self._waiting:
             return None
         request = self._waiting.popleft()
-        if not isinstance(request, SceneRequest):
+        if not isinstance(request, SlowRequest):
             self._running = request
         return request
 

@@ -1,6 +1,6 @@
-"""Where a room's voxels are kept: blocks of 4 x 4 x 4 places, found by hashing.
+"""Where a room's voxels and distances are kept: blocks of 4 x 4 x 4 places, found by hashing.
 
-A place holds a voxel's slot, which is its row in every table. Slot 0 and block 0 stay empty and
+A voxel's place holds its slot, which is its row in every table. Slot 0 and block 0 stay empty and
 stand for "none", so lookups need no branch.
 """
 
@@ -12,11 +12,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.voxels import BITS, GOLDEN, KEY_STEPS, OFFSETS
+from roomsense.geometry.voxels import BIAS, BITS, GOLDEN, KEY_STEPS, OFFSETS
 from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
 
 SIDE = 4
-BLOCK_MASK = ~((SIDE - 1) * (1 + (1 << BITS) + (1 << 2 * BITS)))
+_ONE_EACH = 1 + (1 << BITS) + (1 << 2 * BITS)
+BLOCK_MASK = ~((SIDE - 1) * _ONE_EACH)
+# An eviction frees this share of the capacity beyond the need, so that evictions are rare.
+SLACK = 0.02
+_SHIFTS = (2 * BITS, BITS, 0)
 _STEPS = KEY_STEPS[np.argsort(np.abs(OFFSETS).sum(axis=1), kind="stable")]  # nearest first
 _CORNER_STEPS = KEY_STEPS[OFFSETS.all(axis=1)]
 
@@ -25,7 +29,7 @@ class BlockTable(NamedTuple):
     table: Array  # a hash table with open addressing, from a block's key to its number
     keys: Keys  # the key of each block's first place
     seen: Array  # the room's clock when a camera last saw the block
-    slots: Array  # blocks x 64
+    places: Array  # blocks x 64
 
 
 class VoxelColumns(NamedTuple):
@@ -57,9 +61,74 @@ def empty_voxels(rows: int, classes: int) -> VoxelColumns:
     )
 
 
-def empty_blocks(rows: int) -> BlockTable:
-    keys, seen = lazy_zeros((rows,), np.int64), lazy_zeros((rows,), np.int64)
-    return BlockTable(np.zeros(2, np.uint32), keys, seen, lazy_zeros((rows, SIDE**3), np.uint32))
+class BlockStore:
+    """A bounded number of blocks."""
+
+    def __init__(self, capacity: int, place: tuple[int, ...], dtype: DTypeLike) -> None:
+        keys, seen = lazy_zeros((capacity + 1,), np.int64), lazy_zeros((capacity + 1,), np.int64)
+        places = lazy_zeros((capacity + 1, SIDE**3, *place), dtype)
+        self.blocks = BlockTable(np.zeros(2, np.uint32), keys, seen, places)
+        self.block_capacity, self.block_count = capacity, 0
+        self.removals = 0  # how often blocks were removed
+
+    @property
+    def spare_blocks(self) -> int:
+        return self.block_capacity - self.block_count
+
+    def holding(self, keys: Keys) -> Array:
+        return blocks_holding(self.blocks.table, self.blocks.keys, keys)
+
+    def expect_blocks(self, count: int) -> None:
+        """Make space in the hash table for this many more."""
+        if 2 * (self.block_count + count) >= len(self.blocks.table):
+            self._rehash(self.block_count + count)
+
+    def seen_before(self, clock: int) -> Array:
+        """The blocks that were last seen before `clock`, the least recently seen first."""
+        seen = self.blocks.seen[1 : self.block_count + 1]
+        return 1 + np.argsort(seen)[: np.count_nonzero(seen < clock)]
+
+    def remove_blocks(self, gone: Array) -> None:
+        """The last blocks fill the gaps."""
+        remaining = self.block_count - len(gone)
+        last = np.setdiff1d(np.arange(remaining + 1, self.block_count + 1), gone, True)
+        for column in self.blocks.keys, self.blocks.seen, self.blocks.places:
+            column[gone[gone <= remaining]] = column[last]
+        self.block_count, self.removals = remaining, self.removals + 1
+        self._rehash(remaining)
+
+    def _rehash(self, blocks: int) -> None:
+        table = hash_blocks(self.blocks.keys, self.block_count, 4 << int(blocks).bit_length())
+        self.blocks = self.blocks._replace(table=table)
+
+
+def cells_of(keys: Keys) -> Array:
+    """Each key's three coordinates, in voxels."""
+    cells = np.empty((len(keys), 3), np.int32)
+    for axis, shift in enumerate(_SHIFTS):
+        cells[:, axis] = (keys >> shift & (1 << BITS) - 1) - BIAS
+    return cells
+
+
+def keys_of(cells: Array) -> Keys:
+    x, y, z = (cells[:, axis].astype(np.int64) + BIAS << _SHIFTS[axis] for axis in range(3))
+    return x | y | z
+
+
+def aligned_keys(keys: Keys, side: int) -> Keys:
+    """The key of the first place in each key's cube of `side` places, a power of two."""
+    return keys & ~((side - 1) * _ONE_EACH)
+
+
+@inlined
+def key_at(x: int, y: int, z: int) -> int:
+    return (x + BIAS) << 2 * BITS | (y + BIAS) << BITS | z + BIAS
+
+
+@inlined
+def cell_at(key: int) -> tuple[int, int, int]:
+    mask = (1 << BITS) - 1
+    return (key >> 2 * BITS) - BIAS, (key >> BITS & mask) - BIAS, (key & mask) - BIAS
 
 
 @inlined
@@ -68,12 +137,12 @@ def _hash(key: int, table_size: int) -> np.uint64:
 
 
 @inlined
-def _place(key: int) -> np.uint64:
+def place_of(key: int) -> np.uint64:
     return np.uint64((key >> 2 * BITS & 3) << 4 | (key >> BITS & 3) << 2 | key & 3)
 
 
 @inlined
-def _probe(table: Array, block_keys: Keys, key: int) -> np.uint64:
+def probe(table: Array, block_keys: Keys, key: int) -> np.uint64:
     """Where in the table the block that holds `key` is, or would go."""
     wanted = key & BLOCK_MASK
     spot = _hash(wanted, len(table))
@@ -87,7 +156,7 @@ def hash_blocks(block_keys: Keys, count: int, size: int) -> Array:
     """A hash table of `size` entries, a power of two, for the blocks from 1 to `count`."""
     table = np.zeros(size, np.uint32)
     for block in range(1, count + 1):
-        table[_probe(table, block_keys, block_keys[block])] = block
+        table[probe(table, block_keys, block_keys[block])] = block
     return table
 
 
@@ -108,11 +177,11 @@ def slots_around(blocks: BlockTable, keys: Keys, most: int) -> Array:
         crossed = _block_parities(low ^ key + _CORNER_STEPS[7])
         for corner in range(8):
             if corner & crossed == corner:
-                holders[corner] = table[_probe(table, block_keys, key + _CORNER_STEPS[corner])]
+                holders[corner] = table[probe(table, block_keys, key + _CORNER_STEPS[corner])]
                 present |= holders[corner]
         for step in _STEPS[: 27 * (present != 0)]:
             around[i, count] = places[
-                holders[_block_parities(low ^ key + step)], _place(key + step)
+                holders[_block_parities(low ^ key + step)], place_of(key + step)
             ]
             count += np.uint64(around[i, count] != 0)
             if count == most:
@@ -126,8 +195,8 @@ def _own_slots(blocks: BlockTable, keys: Keys, clock: int) -> Array:
     table, block_keys, seen, places = blocks
     slots = np.empty(len(keys), np.uint32)
     for i, key in enumerate(keys):
-        block = table[_probe(table, block_keys, key)]
-        slots[i], seen[block] = places[block, _place(key)], clock
+        block = table[probe(table, block_keys, key)]
+        slots[i], seen[block] = places[block, place_of(key)], clock
     return slots
 
 
@@ -146,12 +215,12 @@ def find_slots(blocks: BlockTable, slot_keys: Keys, keys: Keys, clock: int) -> t
 
 
 @kernel
-def count_new_blocks(blocks: BlockTable, block_keys: Keys) -> int:
-    table, present = blocks.table, blocks.keys
-    missing = 0
-    for key in block_keys:
-        missing += table[_probe(table, present, key)] == 0
-    return missing
+def blocks_holding(table: Array, block_keys: Keys, keys: Keys) -> Array:
+    """The number of each key's block, or 0."""
+    numbers = np.empty(len(keys), np.uint32)
+    for i, key in enumerate(keys):
+        numbers[i] = table[probe(table, block_keys, key)]
+    return numbers
 
 
 @kernel
@@ -159,18 +228,9 @@ def link(blocks: BlockTable, count: int, keys: Keys, slots: Indices, clocks: Key
     """Put each slot in its key's place. Returns the new number of blocks."""
     table, block_keys, seen, places = blocks
     for i, key in enumerate(keys):
-        spot = _probe(table, block_keys, key)
+        spot = probe(table, block_keys, key)
         if table[spot] == 0:
             count += 1
             table[spot], block_keys[count], places[count] = count, key & BLOCK_MASK, 0
-        places[table[spot], _place(key)], seen[table[spot]] = slots[i], clocks[i]
+        places[table[spot], place_of(key)], seen[table[spot]] = slots[i], clocks[i]
     return count
-
-
-@kernel
-def last_seen(blocks: BlockTable, keys: Keys) -> Keys:
-    table, block_keys, seen, _ = blocks
-    clocks = np.empty(len(keys), np.int64)
-    for i, key in enumerate(keys):
-        clocks[i] = seen[table[_probe(table, block_keys, key)]]
-    return clocks

@@ -4,7 +4,7 @@ import numpy as np
 
 from roomsense.geometry.jit import kernel
 from roomsense.room.blocks import VoxelColumns
-from roomsense.support.arrays import Array, Floats, Indices
+from roomsense.support.arrays import Array, Bytes, Floats, Indices
 
 # A result weighs its model's strength times its confidence. Results never raise a voxel's weight
 # above this many times their strength, and leave a heavier voxel alone. So evidence is a running
@@ -105,3 +105,11 @@ def add_evidence(
             mixed = old * np.float32(evidence[slot, k]) + new * sums[i, k]
             evidence[slot, k] = np.int32(min(mixed + np.float32(0.5), np.float32(255)))
         weights[slot] = min(weights[slot] + weight, SATURATION * strength)
+
+
+def mix_evidence(voxels: VoxelColumns, slots: Array, evidence: Bytes, weights: Floats) -> None:
+    """Join two memories of these voxels. The weight is the larger one, so it stays in its cap."""
+    own = voxels.weights[slots]
+    share = (weights / (own + weights))[:, None]
+    voxels.evidence[slots] = voxels.evidence[slots] * (1 - share) + evidence * share + 0.5
+    voxels.weights[slots] = np.maximum(own, weights)

@@ -1,8 +1,8 @@
-"""One room's memory: class evidence in voxels, which any number of streams share."""
+"""One room's memory, which any number of streams share: class evidence, shape and anchors."""
 
+import math
 import secrets
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,30 +10,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roomsense.frames.decode import Readings
 from roomsense.geometry.projection import transformed
 from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.geometry.simplify import GridSubset, grid_subset
+from roomsense.geometry.voxels import cell_keys
 from roomsense.labels import NO_LABEL, LabelSet, floor_classes, label_sets
-from roomsense.room.blocks import last_seen, lazy_zeros, slots_around
+from roomsense.room.anchors import Anchors
+from roomsense.room.blocks import lazy_zeros, slots_around
+from roomsense.room.depth_map import SOUND_RANGE, DepthMap
 from roomsense.room.evidence import (
     SATURATION,
     add_evidence,
     add_readings,
+    mix_evidence,
     share_probabilities,
     start_voxels,
 )
+from roomsense.room.field import DistanceField
 from roomsense.room.grid import VoxelGrid
+from roomsense.room.rebuilding import rebuild_field
 from roomsense.room.snapshot import VOXEL, Snapshot
 from roomsense.room.stored_scene import Scene
-from roomsense.room.visibility import DepthMap, Overlap, compare_with_depth, in_view, unlink_missed
+from roomsense.room.visibility import (
+    ON_SURFACE,
+    SEEN_THROUGH,
+    compare_with_depth,
+    in_view,
+    unlink_missed,
+)
 from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
-from roomsense.support.errors import InputError
+from roomsense.support.threads import let_frames_in
 
 DEFAULT_VOXELS, MAX_VOXELS = 1_000_000, 20_000_000
+_MOST_METRES = 10_000  # from the room's origin, where float32 still holds millimetres
+_FEW_VOXELS = 500  # A share of fewer voxels than this would be chance.
 _ROWS_A_TURN = 16_384  # Whoever reads the whole room lets frames in after this many slots.
 # The floor under a camera is the median of about half a square metre. A large room is sampled.
 _FLOOR_VOXELS, _FLOOR_SAMPLE, _HIGHEST_CAMERA = 200, 20_000, 2.3
+
+
+def is_within_reach(point: Array) -> bool:
+    return math.hypot(*point) < _MOST_METRES
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +94,7 @@ class Room:
         self.version = 0  # the clock at the last change
         self.last_scene, self._scene_version = Scene(), 0
         self._grid = VoxelGrid(capacity, len(classes), least_blocks)
+        self.field, self.anchors = DistanceField(capacity), Anchors()
         self._decided: dict[LabelSet, Bytes] = {}
         self._marks = lazy_zeros((capacity + 1,), np.uint32)
         self._lock, self._finding_scene = threading.Lock(), threading.Lock()
@@ -85,24 +103,37 @@ class Room:
     def __len__(self) -> int:
         return len(self._grid)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing was ever written to it."""
+        return not any(self.revision)
+
+    @property
+    def revision(self) -> tuple[int, int, int]:
+        """Changes with anything that the room's file holds, apart from its scene."""
+        return self.version, self.field.version, self.anchors.version
+
+    @property
+    def from_world(self) -> Array:
+        """The 4 x 4 map to the room from the world of its first client, which exports are in."""
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = TO_Z_UP[self.up], -TO_Z_UP[self.up] @ self.origin
+        return pose
+
     def fresh(self) -> "Room":
         """An empty private room of the same kind."""
         return Room(self.classes, self.up, self._grid.capacity)
 
-    def placement(self, readings: Readings) -> Array:
-        """The 4 x 4 map from a frame's cloud to the room. The first frame sets the axes."""
+    def claim(self, position: Array, up: str, space: str | None = None) -> bool:
+        """Give a new room the caller's world, around `position`. False if it has one already."""
         with self._lock:
-            if not self.clock:
-                self.origin, self.up, self.clock = np.rint(readings.origin), readings.up, 1
-        if readings.up != self.up:
-            raise InputError(f"the frame has up={readings.up!r}, but earlier ones had {self.up!r}")
-        upright, placed = TO_Z_UP[self.up], np.eye(4)
-        placed[:3, :3] = upright @ readings.rotation.T
-        placed[:3, 3] = upright @ (readings.origin - self.origin)
-        return placed
+            if is_new := not self.clock:
+                self.origin, self.up, self.space = np.rint(position), up, space or self.space
+                self.clock = 1
+        return is_new
 
-    def check(self, depth: DepthMap, placement: Array, forget: bool) -> Overlap:
-        """Compare the room with a depth image, and `forget` what is seen through."""
+    def seen_through(self, depth: DepthMap, placement: Array, forget: bool) -> float:
+        """The share of the near voxels that a frame sees through. It may `forget` them."""
         projection, grid = depth.seen_from(np.linalg.inv(placement)), self._grid
         with self._lock:
             places, points = in_view(
@@ -112,7 +143,11 @@ class Room:
             if forget and len(gone := unlink_missed(grid.blocks, grid.voxels, places, verdicts)):
                 self.version = self.clock = self.clock + 1
                 grid.release(gone, self.clock)
-        return Overlap.of(verdicts)
+        is_sound = points @ projection[2, :3] + projection[2, 3] < SOUND_RANGE
+        counts = np.bincount(verdicts[is_sound], minlength=3)
+        return float(
+            counts[SEEN_THROUGH] / max(counts[ON_SURFACE] + counts[SEEN_THROUGH], _FEW_VOXELS)
+        )
 
     def recall(self, cloud_points: Floats, placement: Array, label_set: LabelSet) -> Recall:
         points = transformed(cloud_points, placement.astype(np.float32))
@@ -155,6 +190,37 @@ class Room:
             # A new voxel that inherited more weight than this result can give was not touched.
             self._decide(np.concatenate([touched, made[grid.voxels.weights[made] > most]]))
 
+    def absorb(self, columns: dict[str, Array]) -> None:
+        """Add a few of another room's voxels, given as `columns` in this room's coordinates."""
+        grid, points = self._grid, columns["points"]
+        cells = grid_subset(points, VOXEL)
+        with self._lock:
+            self.version = self.clock = self.clock + 1
+            slots, is_own = grid.find(cells.cells, self.clock)
+            (new,) = np.nonzero(~is_own)
+            made = grid.add(cells.cells[new], np.full(len(new), self.clock))
+            new = new[: len(made)]
+            start_voxels(grid.voxels, made, slots[new], points[cells.kept[new]], self.clock)
+            grid.voxels.toward[made] = columns["toward"][cells.kept[new]]
+            slots[new], is_own[new] = made, True
+            slots, rows = slots[is_own], cells.kept[is_own]
+            mix_evidence(grid.voxels, slots, columns["evidence"][rows], columns["weights"][rows])
+            self._decide(slots.astype(np.int32))
+
+    def labels_near(self, points: Floats, label_set: LabelSet) -> Bytes:
+        """The label of each point's voxel or of an adjacent one, or else NO_LABEL."""
+        keys, labels = cell_keys(points, VOXEL), np.empty(len(points), np.uint8)
+        for turn in self._turns(len(keys)):
+            slots = slots_around(self._grid.blocks, keys[turn], 1)[:, 0]
+            labels[turn] = self._decisions(label_set)[slots, 0]
+        return labels
+
+    def sample_voxels(self, step: int) -> tuple[Floats, Bytes]:
+        """The points and labels of one voxel in `step`. It takes no lock, so one may be stale."""
+        voxels, part = self._grid.voxels, slice(1, self._grid.end, step)
+        slots = 1 + step * np.flatnonzero(voxels.weights[part])
+        return voxels.points.take(slots, axis=0), self._decided[self.label_set][slots, 0]
+
     def floor_under(self, eye: Array) -> float | None:
         """The height of the nearest known floor on the storey of a camera at `eye`."""
         if not (floors := floor_classes(self.label_set.classes)):
@@ -184,6 +250,11 @@ class Room:
             count += len(slots)
         return Changes(clock, *(copy[:count] for copy in copies))
 
+    def changed_points(self, since: int) -> tuple[int, Floats]:
+        """The clock, and where voxels came, went or changed label after the clock `since`."""
+        clock, voxels = self.clock, self._grid.voxels
+        return clock, voxels.points[np.flatnonzero(voxels.changed[: self._grid.end] > since)]
+
     def columns(self, *names: str) -> dict[str, Array]:
         """Copies of some fields of `VoxelColumns`, or of "seen", for every voxel."""
         grid, end, count = self._grid, self._grid.end, 0
@@ -194,7 +265,7 @@ class Room:
             slots = turn.start + np.flatnonzero(grid.voxels.weights[turn])
             for name, table in tables.items():
                 rows = table.take(slots, axis=0)
-                rows = last_seen(grid.blocks, rows) if name == "seen" else rows
+                rows = grid.blocks.seen[grid.holding(rows)] if name == "seen" else rows
                 copies[name][count : count + len(slots)] = rows
             count += len(slots)
         return {name: copy[:count] for name, copy in copies.items()}
@@ -211,6 +282,10 @@ class Room:
         self._decided.clear()
         self._decisions(self.label_set)
 
+    def rebuild_field(self) -> None:
+        """For a restored room that came without one."""
+        rebuild_field(self._grid, self.field)
+
     def snapshot(self) -> Snapshot:
         return Snapshot(**self.columns("points", "toward", "evidence"), classes=self.classes)
 
@@ -218,12 +293,20 @@ class Room:
     def has_current_scene(self) -> bool:
         return self.version == self._scene_version
 
-    def update_scene(self, find: Callable[[Snapshot, Scene], Scene]) -> Scene:
-        """`find` gets the voxels and the last scene, and is called only if they have changed."""
+    def update_scene(
+        self, find: Callable[[Snapshot, Scene], Scene], guests: Sequence[tuple["Room", Array]] = ()
+    ) -> Scene:
+        """`find` gets the voxels and the last scene, and is called only if they have changed.
+
+        `guests` are other rooms with their poses in this one. They count for this scene alone.
+        """
         with self._finding_scene:
-            if (version := self.version) != self._scene_version:
-                self.last_scene = find(self.snapshot(), self.last_scene)
-                self._scene_version = version
+            if (version := self.version) != self._scene_version or guests:
+                snapshot = self.snapshot()
+                for guest, pose in guests:
+                    snapshot = snapshot.joined(guest.snapshot(), pose)
+                self.last_scene = find(snapshot, self.last_scene)
+                self._scene_version = -1 if guests else version
             return self.last_scene
 
     def to_world(self, points: Floats) -> Array:
@@ -233,7 +316,7 @@ class Room:
         """The slots up to `end`, a few at a time, with the lock held for each few."""
         for start in range(0, end, _ROWS_A_TURN):
             if start:
-                time.sleep(1e-4)  # Without a pause, a waiting frame would never get the lock.
+                let_frames_in()
             with self._lock:
                 yield slice(start, min(start + _ROWS_A_TURN, end))
 
@@ -249,6 +332,5 @@ class Room:
         evidence = self._grid.voxels.evidence.take(slots, axis=0)
         for label_set, table in self._decided.items():
             decided = label_set.decide(evidence)
-            if label_set == self.label_set:
-                self._grid.voxels.changed[slots[table[slots, 0] != decided[:, 0]]] = self.clock
+            self._grid.voxels.changed[slots[table[slots, 0] != decided[:, 0]]] = self.clock
             table.view(np.uint16)[slots] = decided.view(np.uint16)

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Annotated, Final, Literal
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from roomsense.formats.guards import reading
-from roomsense.geometry.voxels import BIAS, BITS, number_cells
+from roomsense.frames.anchor import checked_anchor
+from roomsense.geometry.voxels import BIAS, number_cells
 from roomsense.labels import room_classes
-from roomsense.room.blocks import BLOCK_MASK, lazy_zeros
+from roomsense.room.anchors import Anchor, Anchors
+from roomsense.room.blocks import BLOCK_MASK, SIDE, cells_of, keys_of, lazy_zeros
+from roomsense.room.field import BAND, DISTANCE_UNIT, DistanceField
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
 from roomsense.room.snapshot import VOXEL
 from roomsense.room.stored_scene import Scene
@@ -20,22 +23,33 @@ from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 from roomsense.support.schema import Strict, describe
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 _HEADER, _MAX_HEADER_BYTES = "room.json", 16 << 20
-_IDENTITY = "identity.txt"
+_IDENTITY, _ANCHORS = "identity.txt", "anchors.json"
 _READ_BYTES = 4 << 20
-_SHIFTS = (2 * BITS, BITS, 0)
 
 
 class Header(Strict):
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str
-    space: str
+    space: str | None
     up: Literal["y", "z"]
     classes: Annotated[tuple[str, ...], Field(min_length=1, max_length=255)]
     origin: tuple[float, float, float]
     voxels: Annotated[int, Field(ge=0, le=MAX_VOXELS)]
+    blocks: Annotated[int, Field(ge=0, le=MAX_VOXELS)] = 0
     scene: Scene
+
+
+class _StoredAnchor(Strict):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    name: str
+    pose: Annotated[tuple[float, ...], Field(min_length=16, max_length=16)]
+    data: bytes
+
+
+_STORED_ANCHORS = TypeAdapter(list[_StoredAnchor])
 
 
 def save_room(room: Room, path: Path) -> None:
@@ -47,15 +61,23 @@ def save_room(room: Room, path: Path) -> None:
         if len(keys) < len(numbers):
             _, rows = np.unique(numbers, return_index=True)
             columns = {name: values.take(rows, axis=0) for name, values in columns.items()}
-    columns["cells"] = _cells(columns.pop("keys"))
+    columns["cells"] = cells_of(columns.pop("keys"))
+    block_keys, columns["places"] = room.field.copy()
+    columns["blocks"] = cells_of(block_keys)
+    anchors = [
+        _StoredAnchor(name=name, pose=tuple(anchor.pose.flat), data=anchor.data)
+        for name, anchor in room.anchors.by_name.items()
+    ]
     fields = {name: getattr(room, name) for name in ("name", "space", "up", "classes", "origin")}
-    header = Header(format=FORMAT, voxels=len(columns["cells"]), scene=room.last_scene, **fields)
+    fields |= {"voxels": len(columns["cells"]), "blocks": len(block_keys)}
+    header = Header(format=FORMAT, scene=room.last_scene, **fields)
     with (
         replacing(path, draft=path.with_suffix(".partial")) as file,
         zipfile.ZipFile(file, "w") as archive,
     ):
         archive.writestr(_HEADER, header.model_dump_json())
         archive.writestr(_IDENTITY, room.identity)
+        archive.writestr(_ANCHORS, _STORED_ANCHORS.dump_json(anchors))
         for name, values in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, values, allow_pickle=False)
@@ -83,7 +105,7 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
             "weights": ("<f4", (count,)),
         }
         columns = {name: _column(archive, name, *form) for name, form in layout.items()}
-        keys = _keys(columns["cells"])
+        keys = keys_of(columns["cells"])
         _check(columns.pop("cells"), keys, columns)
         if any(not 0 <= box.label < len(header.classes) for box in header.scene.objects):
             raise InputError("an object's label is not one of its classes")
@@ -96,13 +118,18 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
         room.origin, room.last_scene = np.array(header.origin), header.scene
         room.identity = _identity(archive)
         room.restore(keys, columns.pop("seen"), columns)
+        if header.format == 1:
+            room.rebuild_field()
+        else:
+            room.field = _read_field(archive, header.blocks, max(capacity, count))
+            _read_anchors(archive, room.anchors)
         return room
 
 
 def _header(archive: zipfile.ZipFile) -> Header:
     with archive.open(_HEADER) as member:
         fields = json.loads(member.read(_MAX_HEADER_BYTES))
-    if fields["format"] != FORMAT:
+    if fields["format"] not in (1, FORMAT):
         raise InputError(f"it has format {fields['format']}, which needs a later roomsense")
     try:
         return Header.model_validate(fields)
@@ -117,16 +144,29 @@ def _identity(archive: zipfile.ZipFile) -> str:
         return member.read(64).decode("ascii")
 
 
-def _cells(keys: Keys) -> Array:
-    cells = np.empty((len(keys), 3), np.int32)
-    for axis, shift in enumerate(_SHIFTS):
-        cells[:, axis] = (keys >> shift & (1 << BITS) - 1) - BIAS
-    return cells
+def _read_field(archive: zipfile.ZipFile, count: int, capacity: int) -> DistanceField:
+    corners = _column(archive, "blocks", "<i4", (count, 3))
+    places = _column(archive, "places", "<i2", (count, SIDE**3, 2))
+    keys, most = keys_of(corners), round(BAND / DISTANCE_UNIT)
+    is_sound = _are_distinct_cells(corners, keys) and not (corners % SIDE).any()
+    distances, weights = places[..., 0], places[..., 1]
+    if not is_sound or weights.min(initial=0) < 0 or distances.max(initial=0) > most:
+        raise InputError("its distances are damaged")
+    field = DistanceField(capacity, count)
+    field.restore(keys, places)
+    return field
 
 
-def _keys(cells: Array) -> Keys:
-    x, y, z = (cells[:, axis].astype(np.int64) + BIAS << _SHIFTS[axis] for axis in range(3))
-    return x | y | z
+def _read_anchors(archive: zipfile.ZipFile, anchors: Anchors) -> None:
+    with archive.open(_ANCHORS) as member:
+        for each in _STORED_ANCHORS.validate_json(member.read(_MAX_HEADER_BYTES)):
+            name, _, data = checked_anchor(each.name, None, each.data)
+            anchors.put(name, Anchor(np.reshape(each.pose, (4, 4)), data))
+
+
+def _are_distinct_cells(cells: Array, keys: Keys) -> bool:
+    is_in_range = ((cells > -BIAS // 2) & (cells < BIAS // 2)).all()
+    return bool(is_in_range) and len(number_cells(keys)[1]) == len(keys)
 
 
 def _column(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, ...]) -> Array:
@@ -148,8 +188,7 @@ def _column(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, .
 
 def _check(cells: Array, keys: Array, columns: dict[str, Array]) -> None:
     is_sound = (
-        ((cells > -BIAS // 2) & (cells < BIAS // 2)).all()
-        and len(number_cells(keys)[1]) == len(keys)
+        _are_distinct_cells(cells, keys)
         and all(
             (np.abs(columns["points"][:, i] - cells[:, i] * VOXEL) < VOXEL).all() for i in range(3)
         )

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
-from roomsense.support.arrays import Bytes, Floats
+import numpy as np
+
+from roomsense.geometry.projection import transformed
+from roomsense.geometry.voxels import cell_keys, number_cells
+from roomsense.support.arrays import Array, Bytes, Floats
 
 VOXEL = 0.05
 
@@ -15,3 +19,11 @@ class Snapshot:
     toward: Floats  # the mean unit direction to the cameras that saw it, toward empty space
     evidence: Bytes  # voxels x the model's classes: probabilities times 255
     classes: tuple[str, ...]
+
+    def joined(self, other: "Snapshot", pose: Array) -> "Snapshot":
+        """With the voxels of `other`, moved by a 4 x 4 pose, in the cells where this has none."""
+        points = np.concatenate([self.points, transformed(other.points, pose.astype(np.float32))])
+        toward = np.concatenate([self.toward, other.toward @ pose[:3, :3].T.astype(np.float32)])
+        evidence = np.concatenate([self.evidence, other.evidence])
+        rows = np.unique(number_cells(cell_keys(points, VOXEL))[0], return_index=True)[1]
+        return Snapshot(points[rows], toward[rows], evidence[rows], self.classes)

@@ -57,7 +57,7 @@ class _OnDisk(NamedTuple):
     """The state of a room when it was last loaded or saved."""
 
     stamp: tuple[int, int, int] | None = None  # changes whenever the file is replaced
-    version: int = 0
+    revision: tuple[int, int, int] = (0, 0, 0)
     next_id: int = 1
 
 
@@ -115,7 +115,7 @@ class RoomStore:
             advice = f"restore the file or delete the room {name!r}"
             raise InputError(f"{self._without_folder(error)}; {advice}", "bad_room") from error
         room.name = name  # The file may be a copy of another room's.
-        self._on_disk[room] = _OnDisk(stamp, room.version, room.last_scene.next_id)
+        self._on_disk[room] = _OnDisk(stamp, room.revision, room.last_scene.next_id)
         return room
 
     def is_current(self, room: Room) -> bool:
@@ -124,8 +124,8 @@ class RoomStore:
         return room.name is not None and stamp is not None and stamp == self._stamp(room.name)
 
     def is_saved(self, room: Room) -> bool:
-        """Whether the file has all the room's voxels, and all the ids that it has given out."""
-        return self._saved(room)[1:] == (room.version, room.last_scene.next_id)
+        """Whether the file has all that the room holds, and all the ids that it has given out."""
+        return self._saved(room)[1:] == (room.revision, room.last_scene.next_id)
 
     def first_unsaved_id(self, room: Room) -> int:
         return self._saved(room).next_id
@@ -133,7 +133,7 @@ class RoomStore:
     def save(self, room: Room) -> None:
         """For the holder of the room's lock."""
         assert room.name is not None
-        state = room.version, room.last_scene.next_id
+        state = room.revision, room.last_scene.next_id
         save_room(room, self.path(room.name))
         self._on_disk[room] = _OnDisk(self._stamp(room.name), *state)
 

@@ -1,87 +1,22 @@
 """Checking earlier points against a depth frame: is each still on a surface, or seen through?"""
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 
-from roomsense.frames.decode import Readings
-from roomsense.frames.frame import Camera
 from roomsense.geometry.jit import inlined, kernel
 from roomsense.geometry.voxels import BIAS, BITS
 from roomsense.room.blocks import SIDE, BlockTable, VoxelColumns
+from roomsense.room.depth_map import NEAREST
 from roomsense.room.snapshot import VOXEL
 from roomsense.support.arrays import Array, Floats
 
-_MOST_COLUMNS = 128
-_NEAREST = 0.1
 MISSES_TO_FORGET = 3  # One bad frame erases nothing.
 ON_SURFACE, SEEN_THROUGH = 1, 2
-
-
-@dataclass(frozen=True, eq=False)
-class DepthMap:
-    """The nearest reading in each cell of a coarse image, or infinity.
-
-    `projection` (3 x 4) takes a point of the frame's cloud to (column, row, 1) times its depth.
-    """
-
-    nearest: Floats
-    projection: Array
-
-    @classmethod
-    def of(cls, readings: Readings, camera: Camera) -> "DepthMap":
-        shrink = max(2, max(camera.width, camera.height) / _MOST_COLUMNS)
-        columns, rows = (max(int(side / shrink), 2) for side in (camera.width, camera.height))
-        projection = np.array([[columns], [rows], [1]]) * readings.projection(camera)
-        nearest = _splat(readings.cloud.points, projection.astype(np.float32), rows, columns)
-        return cls(nearest, projection)
-
-    def seen_from(self, to_cloud: Array) -> Floats:
-        """The projection for points in other coordinates, given their 4 x 4 map to the cloud's."""
-        return (self.projection @ to_cloud).astype(np.float32)
-
-
-class Overlap(NamedTuple):
-    """How many earlier points a depth frame shows on a surface, sees through, or hides."""
-
-    on_surface: int
-    seen_through: int
-    hidden: int
-
-    @classmethod
-    def of(cls, verdicts: Array) -> "Overlap":
-        return cls(*(int(np.count_nonzero(verdicts == verdict)) for verdict in (1, 2, 3)))
-
-    @property
-    def contradicts(self) -> bool:
-        return self.seen_through > max(0.5 * self.on_surface, 150)
 
 
 @inlined
 def _margin(depth: np.float32) -> np.float32:
     """How far a reading at this depth may be off, through a phone's noise and drift."""
     return np.float32(0.06) + np.float32(0.02) * depth
-
-
-@kernel
-def _splat(points: Floats, m: Floats, rows: int, columns: int) -> Floats:
-    flat, size = points.reshape(-1), np.uint32(rows * columns)
-    cells, depths = np.empty(len(points), np.uint32), np.empty(len(points), np.float32)
-    a, b, c, d = m[0, 0], m[0, 1], m[0, 2], m[0, 3]
-    e, f, g, h = m[1, 0], m[1, 1], m[1, 2], m[1, 3]
-    p, q, r, s = m[2, 0], m[2, 1], m[2, 2], m[2, 3]
-    width, height = np.float32(columns), np.float32(rows)
-    for i in range(len(points)):  # This loop is separate from the next so that it is vectorised.
-        x, y, z = flat[3 * i], flat[3 * i + 1], flat[3 * i + 2]
-        depths[i] = depth = p * x + q * y + r * z + s
-        u, v = (a * x + b * y + c * z + d) / depth, (e * x + f * y + g * z + h) / depth
-        inside = (depth > 0) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
-        cells[i] = np.uint32(np.int32(np.floor(v) * width + np.floor(u))) if inside else size
-    nearest = np.full(size + 1, np.inf, np.float32)
-    for i in range(len(points)):
-        nearest[cells[i]] = min(nearest[cells[i]], depths[i])
-    return nearest[:size].reshape(rows, columns)
 
 
 @kernel
@@ -94,7 +29,7 @@ def compare_with_depth(points: Floats, nearest: Floats, m: Floats) -> Array:
         depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
         u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / depth
         v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / depth
-        if not ((depth > _NEAREST) & (u >= 0) & (u < columns) & (v >= 0) & (v < rows)):
+        if not ((depth > NEAREST) & (u >= 0) & (u < columns) & (v >= 0) & (v < rows)):
             continue
         own = nearest[np.uint32(v), np.uint32(u)]
         # All four cells around the point must see past it, because at an edge a single one may.
@@ -113,7 +48,7 @@ def in_view(
     blocks: BlockTable, count: int, means: Floats, nearest: Floats, m: Floats
 ) -> tuple[Array, Floats]:
     """The places, as 64 * block + place, and the points of the voxels that may be in sight."""
-    block_keys, slots = blocks.keys, blocks.slots.reshape(-1)
+    block_keys, slots = blocks.keys, blocks.places.reshape(-1)
     rows, columns = nearest.shape
     farthest = np.float32(0)
     for depth in nearest.reshape(-1):
@@ -160,7 +95,7 @@ def unlink_missed(
 
     Returns the slots that were taken out of their blocks.
     """
-    slots, misses = blocks.slots.reshape(-1), voxels.misses
+    slots, misses = blocks.places.reshape(-1), voxels.misses
     gone, count = np.empty(len(places), np.uint32), 0
     for i, place in enumerate(places):
         slot = slots[place]

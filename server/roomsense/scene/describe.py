@@ -1,5 +1,7 @@
 """A room's scene as clients get it."""
 
+import math
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -31,27 +33,42 @@ class DescribedObject(TypedDict):
     yaw: float
 
 
+class DescribedAnchor(TypedDict):
+    name: str
+    pose: list[float]
+    data: bytes
+
+
 class DescribedScene(TypedDict):
     surfaces: list[DescribedSurface]
     objects: list[DescribedObject]
 
 
-def current_scene(room: Room) -> Scene:
+def current_scene(room: Room, guests: Sequence[tuple[Room, Array]] = ()) -> Scene:
     """Finds it again if the room has changed, which takes far longer than a frame."""
-    return room.update_scene(find_scene)
+    return room.update_scene(find_scene, guests)
 
 
 def describe_room(room: Room, label_set: LabelSet | None = None) -> DescribedScene:
-    """The current scene, in the coordinates of the room's clients."""
-    return describe(current_scene(room), room.origin, room.up, label_set or room.label_set)
+    """The current scene, in the coordinates of the room's first client."""
+    return describe(current_scene(room), room.from_world, room.up, label_set or room.label_set)
 
 
-def describe(scene: Scene, origin: Array, up: str, label_set: LabelSet) -> DescribedScene:
-    """In the world where a room point is `TO_Z_UP[up] @ (world point - origin)`."""
+def describe(scene: Scene, pose: Array, up: str, label_set: LabelSet) -> DescribedScene:
+    """In the world that the 4 x 4 map `pose` takes to the room."""
+    turn, origin = pose[:3, :3], -pose[:3, 3] @ pose[:3, :3]
     return {
-        "surfaces": [_surface(surface, TO_Z_UP[up], origin) for surface in scene.surfaces],
-        "objects": [_object(box, TO_Z_UP[up], origin, label_set) for box in scene.objects],
+        "surfaces": [_surface(surface, turn, origin) for surface in scene.surfaces],
+        "objects": [_object(box, turn, origin, up, label_set) for box in scene.objects],
     }
+
+
+def describe_anchors(room: Room, pose: Array) -> list[DescribedAnchor]:
+    to_world = np.linalg.inv(pose)
+    return [
+        DescribedAnchor(name=name, pose=(to_world @ anchor.pose).ravel().tolist(), data=anchor.data)
+        for name, anchor in room.anchors.by_name.items()
+    ]
 
 
 def _surface(surface: Surface, turn: Array, origin: Array) -> DescribedSurface:
@@ -69,7 +86,8 @@ def _surface(surface: Surface, turn: Array, origin: Array) -> DescribedSurface:
     return described
 
 
-def _object(box: Box, turn: Array, origin: Array, label_set: LabelSet) -> DescribedObject:
+def _object(box: Box, turn: Array, origin: Array, up: str, label_set: LabelSet) -> DescribedObject:
+    heading = math.atan2(turn[1, 0], turn[0, 0])  # of the world's x axis, which is always level
     label = label_set.group_of[box.label]
     return DescribedObject(
         id=box.id,
@@ -77,6 +95,6 @@ def _object(box: Box, turn: Array, origin: Array, label_set: LabelSet) -> Descri
         name=label_set.classes[label],
         confidence=box.confidence,
         center=(box.center @ turn + origin).tolist(),
-        size=(box.size @ np.abs(turn)).tolist(),
-        yaw=box.yaw,
+        size=(box.size @ np.abs(TO_Z_UP[up])).tolist(),
+        yaw=math.remainder(box.yaw - heading, math.tau),
     )

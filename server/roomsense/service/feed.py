@@ -131,7 +131,7 @@ class _Viewer:
         """Returns how many seconds to pause before the next one."""
         started = time.thread_time()
         try:
-            self._engine.scenes.describe(room)
+            self._engine.scenes.find(room)
         except Exception as error:
             log.warning(
                 "a viewer's scene failed: %s", error, exc_info=not isinstance(error, InputError)

@@ -5,15 +5,34 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from functools import partial
+from typing import TypeVar, cast
 
 from roomsense.frames.packed import read_frame
-from roomsense.protocol.replies import Error, Labels, SceneReply, error_reply
-from roomsense.protocol.requests import FrameRequest, SceneRequest
-from roomsense.room.room import Room
+from roomsense.pipeline.room_view import RoomView
+from roomsense.protocol.replies import (
+    AnchorReply,
+    Error,
+    Labels,
+    MeshReply,
+    OtherReply,
+    ResetReply,
+    SceneReply,
+    error_reply,
+)
+from roomsense.protocol.requests import (
+    AnchorRequest,
+    FrameRequest,
+    MeshRequest,
+    Request,
+    ResetRequest,
+    SceneRequest,
+    SlowRequest,
+)
 from roomsense.service.memory_limit import MemoryLimit
 from roomsense.service.scenes import Scenes
 from roomsense.service.sessions import RecentFrame, Session
+from roomsense.service.waiting import in_pool
 from roomsense.support.errors import InputError, ModelError
 from roomsense.support.pools import POOLS, Work
 from roomsense.support.threads import expect_competition
@@ -59,11 +78,29 @@ class Labeller:
         session.last_frame = self._threads.start(session.id, is_slow, lambda: self._label(request))
         return asyncio.wrap_future(session.last_frame)
 
-    def describe(
-        self, request: SceneRequest, room: Room, epoch: int
-    ) -> asyncio.Future[SceneReply | Error]:
-        future = POOLS.submit(Work.CLIENT_SCENES, self._describe, request, room, epoch)
+    async def view(self, request: SlowRequest) -> RoomView | Error:
+        """The session's room after its frames so far."""
+        return await self._in_turn(request, self._session.pipeline.memory.view)
+
+    async def change(self, request: AnchorRequest | ResetRequest) -> OtherReply:
+        return await self._in_turn(request, partial(self._change, request))
+
+    async def describe(self, request: SlowRequest, view: RoomView) -> OtherReply:
+        work = Work.CLIENT_SCENES if isinstance(request, SceneRequest) else Work.CLIENT_MESHES
+        return await in_pool(work, self._guarded, request, partial(self._describe, request, view))
+
+    def _in_turn(self, request: Request, job: Callable[[], Value]) -> asyncio.Future[Value | Error]:
+        """For work on the session's memory, which no frame of it may overlap."""
+        future = self._session.last_frame = POOLS.submit(
+            Work.SLOW_FRAMES, self._guarded, request, job
+        )
         return asyncio.wrap_future(future)
+
+    def _guarded(self, request: Request, job: Callable[[], Value]) -> Value | Error:
+        try:
+            return job()
+        except Exception as error:
+            return self._failure(error, "request", request.id)
 
     def _label(self, request: FrameRequest) -> tuple[Labels | Error, RecentFrame | None]:
         request.stopwatch.lap("queue")
@@ -83,23 +120,36 @@ class Labeller:
             kept=result.kept,
             source=result.source,
             epoch=result.epoch,
+            epoch_reason=result.epoch_reason,
+            located=result.located,
+            search=result.search,
             keyframes=result.keyframes,
             timing=result.timing,
             over_budget=result.over_budget,
         )
-        pose = None if frame.camera is None else frame.camera.pose
+        to_room = pipeline.memory.trail.shown().pose
+        pose = None if frame.camera is None or to_room is None else to_room @ frame.camera.pose
         return answer, RecentFrame(
             result.timing, result.source, result.kept, result.over_budget, result.epoch, pose
         )
 
-    def _describe(self, request: SceneRequest, room: Room, epoch: int) -> SceneReply | Error:
-        try:
-            scene = self._scenes.describe(room, self._session.pipeline.label_set)
-        except Exception as error:
-            return self._failure(error, "scene", request.id)
-        return SceneReply(
-            type="scene", epoch=epoch, surfaces=scene["surfaces"], objects=scene["objects"]
-        )
+    def _change(self, request: AnchorRequest | ResetRequest) -> AnchorReply | ResetReply:
+        pipeline = self._session.pipeline
+        if isinstance(request, ResetRequest):
+            pipeline.memory.reset()
+            return ResetReply(type="reset", epoch=pipeline.memory.epoch)
+        if not self._session.hello.fuse:
+            raise InputError("an anchor needs a session with `fuse` on", "bad_option")
+        pipeline.memory.set_anchor(request.name, request.pose, request.data)
+        return AnchorReply(type="anchor", name=request.name)
+
+    def _describe(self, request: SlowRequest, view: RoomView) -> SceneReply | MeshReply:
+        label_set = self._session.pipeline.label_set
+        if isinstance(request, MeshRequest):
+            return cast(
+                MeshReply, {"type": "mesh", **self._scenes.mesh(view, label_set, request.since)}
+            )
+        return cast(SceneReply, {"type": "scene", **self._scenes.scene(view, label_set)})
 
     def _failure(self, error: Exception, kind: str, number: int | None) -> Error:
         if isinstance(error, InputError):

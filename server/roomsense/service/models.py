@@ -13,6 +13,7 @@ from roomsense.pipeline.memory import StreamMemory
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.room import Room
+from roomsense.room.warm_up import warm_up_rooms
 from roomsense.scene.find import warm_up_scene
 from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
 from roomsense.support.errors import InputError, ModelError
@@ -32,6 +33,7 @@ class ServedModels:
             self.warm_up(model.name, slimmer)
         self.default = next(iter(self.loaded.values()))
         warm_up_scene()
+        warm_up_rooms()
 
     @property
     def names(self) -> list[str]:
@@ -64,7 +66,7 @@ class ServedModels:
             fusing = Pipeline(quickest, slimmer=slimmer, fuse=True, memory=StreamMemory(room))
             for frame in depth, depth, points:
                 fusing.label(frame)
-            room.columns("seen")
+            fusing.memory.view()  # It finishes the last frame's upkeep.
             self._warm[name, slimmer.simplify, slimmer.k > 1, waits_for_best] = model
             return model
 

@@ -6,7 +6,7 @@ from roomsense.room.room import Room
 from roomsense.room.store import RoomStore
 from roomsense.service.memory_limit import MemoryLimit
 
-_LOADING_BYTES_A_VOXEL = 200  # Some of the file's arrays are in memory beside the room's tables.
+_LOADING_BYTES_A_VOXEL = 300  # Some of the file's arrays are in memory beside the room's tables.
 
 
 class RoomCopies:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from roomsense.labels import room_classes
+from roomsense.room.opened import check_joining
 from roomsense.room.room import Room
 from roomsense.room.store import DamagedRoom, ListedRoom, checked_name, not_found
 from roomsense.support.errors import InputError
@@ -38,14 +39,12 @@ class Rooms:
     async def joined(
         self, name: str, space: str | None, up: str, classes: tuple[str, ...]
     ) -> AsyncIterator[Room]:
-        if not space:
-            raise InputError("a named room needs `space` in hello: its anchor's id", "bad_room")
         classes = room_classes(classes)
         if (entry := self._open.get(checked_name(name))) is None:
-            entry = await self._open_room(name, Room(classes, up, self._most_voxels, name, space))
+            entry = await self._open_room(name, Room(classes, up, self._most_voxels, name))
         entry.clients += 1
         try:
-            _check_same(entry.room, space=space, up=up, classes=classes)
+            check_joining(entry.room, space, up, classes)
             yield entry.room
         finally:
             entry.clients -= 1
@@ -95,21 +94,10 @@ class Rooms:
 
     async def _settle(self, name: str, entry: OpenRoom) -> None:
         """Let go of a room that has no clients, if nothing is lost by that."""
-        if self._open.get(name) is entry and not len(entry.room):
+        if self._open.get(name) is entry and entry.room.is_empty:
             del self._open[name]
 
     def _check_count(self, others: int) -> None:
         if others >= self._most_rooms:
             limit = f"the limit of {self._most_rooms} rooms is reached"
             raise InputError(f"{limit}: delete one, or raise --max-rooms", "server_full")
-
-
-def _check_same(room: Room, **wanted: object) -> None:
-    for field, value in wanted.items():
-        if getattr(room, field) != value:
-            option = "model" if field == "classes" else field
-            raise InputError(
-                f"room {room.name!r} was made with another `{option}`"
-                ": use the same, choose another room, or delete it",
-                "bad_room",
-            )

@@ -1,12 +1,14 @@
-"""Scenes and exports: slow work on a whole room, within the memory limit."""
+"""Scenes, meshes and exports: slow work on a whole room, within the memory limit."""
 
 import asyncio
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from roomsense.frames.mesh import PackedMesh
 from roomsense.labels import LabelSet
+from roomsense.pipeline.room_view import RoomView, SceneOfClient
 from roomsense.room.room import Room
-from roomsense.scene.describe import DescribedScene, describe_room
+from roomsense.scene.describe import current_scene
 from roomsense.scene.export import check_form, export_room
 from roomsense.service import housekeeping
 from roomsense.service.memory_limit import MemoryLimit
@@ -15,7 +17,7 @@ from roomsense.service.waiting import in_pool
 from roomsense.support.errors import InputError
 from roomsense.support.pools import Work
 
-_SCENE_BYTES_A_VOXEL, _PLY_BYTES_A_VOXEL = 450, 150
+_BYTES_A_VOXEL = {"scene": 450, "mesh": 100, "ply": 150, "glb": 400, "obj": 600}
 
 
 @dataclass(eq=False)
@@ -28,7 +30,7 @@ def stopping_error() -> InputError:
 
 
 def _scene_bytes(room: Room) -> int:
-    return 0 if room.has_current_scene else _SCENE_BYTES_A_VOXEL * len(room)
+    return 0 if room.has_current_scene else _BYTES_A_VOXEL["scene"] * len(room)
 
 
 class Scenes:
@@ -36,15 +38,28 @@ class Scenes:
         self.is_stopping = False
         self._rooms, self._memory = rooms, memory
         self._export_turn = asyncio.Lock()
-        self._being_sent = WeakValueDictionary[tuple[Room, int, str, str | None], Export]()
+        self._being_sent = WeakValueDictionary[tuple[Room, object, str, str | None], Export]()
 
-    def describe(self, room: Room, label_set: LabelSet | None = None) -> DescribedScene:
-        """For a thread of a pool."""
+    def find(self, room: Room) -> None:
+        """Bring the room's `last_scene` up to date. For a thread of a pool."""
         with self._memory.reserved(_scene_bytes(room), "this room's scene"):
-            described = describe_room(room, label_set)
+            current_scene(room)
         if self._rooms.is_closed(room):  # An open room is saved soon in any case.
             self._save_ids(room)
-        return described
+
+    def scene(self, view: RoomView, label_set: LabelSet) -> SceneOfClient:
+        """For a thread of a pool."""
+        rooms = view.room, *(room for room, _ in view.guests)
+        size = _BYTES_A_VOXEL["scene"] * sum(map(len, rooms))
+        with self._memory.reserved(
+            size if view.guests else _scene_bytes(view.room), "this room's scene"
+        ):
+            return view.scene(label_set)
+
+    def mesh(self, view: RoomView, label_set: LabelSet, since: int) -> PackedMesh:
+        """For a thread of a pool."""
+        with self._memory.reserved(len(view.room) * _BYTES_A_VOXEL["mesh"], "this room's mesh"):
+            return view.mesh(label_set, since).packed()
 
     async def export(self, name: str, form: str, labels: str | None) -> Export:
         """For the housekeeping loop. An export loads its room only when its turn has come."""
@@ -53,14 +68,14 @@ class Scenes:
             if self.is_stopping:
                 raise stopping_error()
             room = await self._rooms.read(name)
-            key = room, room.version, form, labels
+            key = room, room.revision, form, labels
             if (export := self._being_sent.get(key)) is None:
                 content = await in_pool(Work.EXPORTS, self._export, room, form, labels)
                 export = self._being_sent[key] = Export(content)
             return export
 
     def _export(self, room: Room, form: str, labels: str | None) -> bytes:
-        size = len(room) * _PLY_BYTES_A_VOXEL if form == "ply" else _scene_bytes(room)
+        size = _scene_bytes(room) if form == "json" else len(room) * _BYTES_A_VOXEL[form]
         with self._memory.reserved(size, "this export"):
             return export_room(room, form, labels, self._save_ids)
 

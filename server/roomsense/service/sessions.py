@@ -1,6 +1,7 @@
 """The sessions: those that are connected, and those that may still be resumed."""
 
 import asyncio
+import logging
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -16,14 +17,17 @@ from roomsense.protocol.requests import Hello
 from roomsense.protocol.resume import BRIEF_FRAMES, EndedSessions, Terms
 from roomsense.room.room import Room
 from roomsense.service.rooms import Rooms
-from roomsense.service.waiting import until_done
+from roomsense.service.waiting import in_pool, until_done
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
+from roomsense.support.pools import Work
 from roomsense.support.startup import return_freed_memory
 
 _RECENT_FRAMES = 300
 _LAST_FRAME_SECONDS = 10  # A session whose frame takes longer than this to end cannot be resumed.
 _TIDY_SECONDS = 1
+
+log = logging.getLogger("roomsense")
 
 
 class RecentFrame(NamedTuple):
@@ -34,7 +38,7 @@ class RecentFrame(NamedTuple):
     kept: int
     over_budget: bool
     epoch: int
-    pose: Array | None
+    pose: Array | None  # of its camera, in the room that the client is shown
 
 
 @dataclass(eq=False)
@@ -76,7 +80,7 @@ class Sessions:
     @property
     def private_rooms(self) -> list[Room]:
         memories = [*(each.pipeline.memory for each in self.connected), *self._ended.states]
-        return [memory.room for memory in memories if memory.room.name is None]
+        return [room for memory in memories for room in memory.trail.rooms if room.name is None]
 
     def notify(self, came_or_went: bool = False) -> None:
         for watcher in list(self.watchers):
@@ -128,11 +132,10 @@ class Sessions:
             memory.resume(room)
         else:
             name = secrets.token_hex(8)
-            memory = StreamMemory(
-                Room(terms.classes, hello.up, self._room_voxels) if room is None else room
-            )
+            room = Room(terms.classes, hello.up, self._room_voxels) if room is None else room
+            memory = StreamMemory(room, hello.space or None, hello.up)
             if hello.resume:  # The client's last epoch is not known, and must not seem to go on.
-                memory.epoch = secrets.randbelow(1 << 30) + (1 << 20)
+                memory.begin_epoch("not_resumed", secrets.randbelow(1 << 30) + (1 << 20))
         session = Session(name, hello, make_pipeline(memory), terms.room, is_resumed)
         self._connected[name] = session
         self.notify(came_or_went=True)
@@ -146,9 +149,13 @@ class Sessions:
             await until_done(last_frame, _LAST_FRAME_SECONDS)
         if last_frame is None or last_frame.done():
             memory = session.pipeline.memory
+            try:
+                await in_pool(Work.JOINING, memory.pause)
+            except Exception:
+                log.exception("session %s: its last frames could not be merged", session.id)
             if memory.home is None:
                 terms = replace(terms, has_left_room=terms.room is not None)
-            elif not memory.home.version:  # An empty room is not saved, so it will be a new one.
+            elif memory.home.is_empty:  # An empty room is not saved, so it will be a new one.
                 terms = replace(terms, room_identity=None)
             memory.suspend()
             is_brief = session.labelled < BRIEF_FRAMES and not session.is_resumed

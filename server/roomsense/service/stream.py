@@ -6,24 +6,27 @@ from contextlib import AsyncExitStack
 
 from starlette.websockets import WebSocket
 
+from roomsense.pipeline.room_view import RoomView
 from roomsense.protocol.limits import VERSION, WINDOW
 from roomsense.protocol.replies import (
     Error,
     FrameAnswer,
+    OtherReply,
     Ready,
-    ResetReply,
-    SceneReply,
     error_reply,
 )
 from roomsense.protocol.requests import (
+    AnchorRequest,
     FrameRequest,
+    MeshRequest,
+    Request,
     ResetRequest,
     SceneRequest,
+    SlowRequest,
     read_hello,
     read_request,
 )
 from roomsense.protocol.session import RequestQueue
-from roomsense.room.room import Room
 from roomsense.service.engine import FINISH_SECONDS, Engine
 from roomsense.service.labeller import Labeller
 from roomsense.service.recorder import Recorder
@@ -64,7 +67,7 @@ class _Stream:
         self._socket, self._engine, self._session = socket, engine, session
         self._recorder, self._requests = recorder, RequestQueue()
         self._labeller = Labeller(session, engine.frame_threads, engine.scenes, engine.memory)
-        self._scenes: asyncio.Queue[tuple[SceneRequest, Room, int]] = asyncio.Queue()
+        self._slow_requests = asyncio.Queue[tuple[SlowRequest, RoomView | Error]]()
         self._arrived, self._answered = asyncio.Event(), asyncio.Event()
         self._pause, self._last_heard = 0.0, time.monotonic()
 
@@ -80,7 +83,8 @@ class _Stream:
             session=session.id,
             resumed=session.is_resumed,
             room=session.room_name,
-            epoch=pipeline.epoch,
+            epoch=pipeline.whereabouts.epoch,
+            epoch_reason=pipeline.whereabouts.epoch_reason,
             model=pipeline.model.name,
             labels=pipeline.label_set.name,
             classes=pipeline.label_set.described(),
@@ -125,7 +129,7 @@ class _Stream:
                 await asyncio.sleep(pause)
 
     async def _work(self) -> None:
-        session, memory = self._session, self._session.pipeline.memory
+        session = self._session
         while not self._requests.has_stopped:
             match request := self._requests.start_next():
                 case None:
@@ -139,18 +143,20 @@ class _Stream:
                         session.recent.append(for_viewers)
                         session.labelled += 1
                     await self._answer(answer)
-                case ResetRequest():
-                    memory.reset()
-                    await self._reply(request, ResetReply(type="reset", epoch=memory.epoch))
-                case SceneRequest():
-                    self._scenes.put_nowait((request, memory.current_room(), memory.epoch))
+                case AnchorRequest() | ResetRequest():
+                    await self._reply(request, await self._labeller.change(request))
+                case SceneRequest() | MeshRequest():
+                    self._slow_requests.put_nowait((request, await self._labeller.view(request)))
             self._engine.sessions.notify()
         raise session.ending.result()
 
     async def _describe(self) -> None:
         while True:
-            request, room, epoch = await self._scenes.get()
-            await self._reply(request, await self._labeller.describe(request, room, epoch))
+            request, view = await self._slow_requests.get()
+            if isinstance(view, RoomView):
+                await self._reply(request, await self._labeller.describe(request, view))
+            else:
+                await self._reply(request, view)
 
     async def _await_ending(self) -> None:
         """Ends the stream when it is idle, or when the server asks."""
@@ -171,9 +177,7 @@ class _Stream:
             await asyncio.sleep(FINISH_SECONDS)  # `_work` ends the stream sooner, if it can.
         raise ending.result()
 
-    async def _reply(
-        self, request: SceneRequest | ResetRequest, reply: SceneReply | ResetReply | Error
-    ) -> None:
+    async def _reply(self, request: Request, reply: OtherReply) -> None:
         self._requests.finish(request)
         self._answered.set()
         if request.id is not None:

@@ -4,7 +4,6 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.labels import DescribedClass
 from roomsense.room.room import Changes, Room
 from roomsense.room.snapshot import VOXEL
@@ -142,16 +141,15 @@ class _Cursor:
         earlier, self._scene = self._scene, self.room.last_scene
         if self._scene.objects == earlier.objects:
             return {}
-        return {"objects": describe(self._scene, np.zeros(3), "z", self.room.label_set)["objects"]}
+        return {"objects": describe(self._scene, np.eye(4), "z", self.room.label_set)["objects"]}
 
     def frames(self, sessions: list[Session]) -> Update:
-        to_room = TO_Z_UP[self.room.up] @ np.column_stack([np.eye(3), -self.room.origin])
         frames, sent = [], {session: session.labelled for session in sessions}
         for session in sessions:
             unsent = sent[session] - self._frames_sent.get(session, 0)
             for frame in list(session.recent)[-unsent:] if unsent else ():
                 # A pose of an earlier epoch is in other coordinates.
-                pose = frame.pose if frame.epoch == session.pipeline.epoch else None
+                pose = frame.pose if frame.epoch == session.pipeline.memory.epoch else None
                 frames.append(
                     _ViewedFrame(
                         session=_short_id(session),
@@ -160,7 +158,7 @@ class _Cursor:
                         kept=frame.kept,
                         budget_ms=session.hello.budget_ms,
                         over_budget=frame.over_budget,
-                        pose=None if pose is None else (to_room @ pose).ravel().tolist(),
+                        pose=None if pose is None else pose[:3].ravel().tolist(),
                     )
                 )
         self._frames_sent = sent

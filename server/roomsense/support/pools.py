@@ -22,11 +22,13 @@ class Work(Enum):
     QUICK_KEYFRAMES = auto()
     SPARE_KEYFRAMES = auto()  # They start only when no other keyframe is waiting.
     IDLE = auto()  # the keyframes' network calls, which get only time that nothing else wants
+    LOCATING = auto()  # searches for a stream's place in a room
     JOINING = auto()  # the room that a `hello` names
     LOADING_MODELS = auto()
     SAVING = auto()
     READING = auto()  # lists of rooms, and rooms for viewers and exports
     CLIENT_SCENES = auto()
+    CLIENT_MESHES = auto()
     VIEWER_SCENES = auto()  # of rooms that are being scanned
     EXPORTS = auto()  # and the scenes of closed rooms
     UPLOADS = auto()

@@ -92,6 +92,11 @@ def heavy(call: Callable[[], Value]) -> Value:
     return POOLS.submit(Work.IDLE, call).result() if POOLS.current_work in _KEYFRAMES else call()
 
 
+def let_frames_in() -> None:
+    """Call it between turns at a lock. Without a pause, a waiting frame would never get it."""
+    time.sleep(1e-4)
+
+
 def without_openmp() -> AbstractContextManager[object]:
     """Keeps pykdtree off its own pool, whose idle threads spin for longer than a frame."""
     return _openmp().limit(limits=1)
