@@ -35,6 +35,7 @@ class Readings:
     origin: Array
     rotation: Array
     up: str
+    has_confidence: bool  # whether the sensor has vouched for the cloud's points
 
     def world_points(self) -> Array:
         return np.asarray(self.cloud.points @ self.rotation + self.origin)
@@ -68,16 +69,20 @@ def decode(frame: Frame) -> Readings:
         given = _for_kernel(frame.points, np.float32, np.float64)
         points, indices = move_finite(given, origin, rotation)
     _check_reach(points, frame)
-    doubtful, doubtful_indices = points[:0], indices[:0]
+    doubtful, doubtful_indices, has_confidence = points[:0], indices[:0], False
     if frame.confidence is not None:
         parts = split_by_score(
             points, indices, read_only(frame.confidence).reshape(-1), MIN_CONFIDENCE
         )
-        if len(parts[0]):  # Otherwise doubtful readings are the best that there is.
+        if (
+            has_confidence := len(parts[0]) > 0
+        ):  # Otherwise doubtful readings are the best that there is.
             points, indices, doubtful, doubtful_indices = parts
     colors, view = _given_colors(frame, indices), _view(frame, origin, rotation)
     cloud = Cloud(points, colors, frame.camera is not None, view)
-    return Readings(cloud, indices, doubtful, doubtful_indices, origin, rotation, frame.up)
+    return Readings(
+        cloud, indices, doubtful, doubtful_indices, origin, rotation, frame.up, has_confidence
+    )
 
 
 def _for_kernel(array: Array, usual: type, other: type) -> Array:

@@ -9,7 +9,8 @@ from roomsense.frames.frame import Camera
 from roomsense.frames.motion import has_moved, is_near
 from roomsense.frames.result import Doubt
 from roomsense.pipeline.posed_frame import PosedFrame
-from roomsense.room.locating import Comparison, Match
+from roomsense.room.locating import Comparison
+from roomsense.room.match import Match
 from roomsense.room.merging import merge
 from roomsense.room.room import Room, is_within_reach
 from roomsense.support.arrays import Array
@@ -125,9 +126,12 @@ class Visit:
             return NotFound(found, is_absurd)
         if not (is_last_chance and hinted.agrees):
             return NotFound(found, hinted.is_refuted)
-        # Walls at a slant to the room's, or a fit in several other places, betray a false hint.
-        if not hinted.is_fixed and (
-            comparison.is_askew(hint) or (found == "ambiguous" and not hinted.touches)
-        ):
+        if self._is_false_hint(comparison, hinted, found):
             return NotFound(found, True)
         return Found(room, hint, eye)
+
+    def _is_false_hint(self, comparison: Comparison, hinted: Match, doubt: Doubt) -> bool:
+        """Walls at a slant to the room's betray one, and so does a fit in several other places."""
+        if hinted.is_fixed or (hinted.touches and self.left_from is not None):
+            return False
+        return comparison.is_askew(hinted.pose) or (doubt == "ambiguous" and not hinted.touches)

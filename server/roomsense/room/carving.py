@@ -24,7 +24,7 @@ def carve(field: DistanceField, depth: DepthMap, placement: Array, may_grow: boo
     with field.writing(keys, may_grow) as numbers:
         _carve(
             field.words, numbers, keys, is_clear, depth.nearest, depth.planes, projection,
-            to_cloud.astype(np.float32),
+            to_cloud.astype(np.float32), depth.sound_range,
         )  # fmt: skip
 
 
@@ -95,7 +95,7 @@ def _blocks_in_sight(nearest: Floats, m: Floats, rays: Floats) -> tuple[Keys, Ar
 @kernel
 def _carve(
     words: Array, numbers: Array, keys: Keys, is_clear: Array, nearest: Floats, planes: Floats,
-    m: Floats, c: Floats,
+    m: Floats, c: Floats, sound_range: float,
 ) -> None:  # fmt: skip
     """`m` projects the room's points, and `c` takes them to the frame's cloud."""
     rows, columns = nearest.shape
@@ -140,7 +140,7 @@ def _carve(
             distance, weight, clearance = distances[place], weights[place], clearances[place]
             is_seen = (weight > 0) & (clearance > np.float32(-_DEEPEST)) & (depths[place] > 0)
             # A far or oblique reading still shows that the space well before it is empty.
-            empty = max(weight, min(clearance, one) * range_weight(depths[place]))
+            empty = max(weight, min(clearance, one) * range_weight(depths[place], sound_range))
             # The farther behind a surface, the likelier that a thin thing has ended.
             solid = weight * max(min(one + one + distance * np.float32(2 / BEHIND), one), zero)
             weights[place] = (empty if distance >= band else solid) if is_seen else zero

@@ -15,7 +15,9 @@ NEAREST, FARTHEST = 0.1, 8.0  # metres; other readings say nothing of the room's
 _MOST_COLUMNS = 128
 _SPAN = 2  # A normal comes from the cells this far to each side.
 _GOOD_RANGE = 1.5  # Beyond it, a reading's error grows with the square of its distance.
-SOUND_RANGE = 3.5  # Beyond it, a phone's readings are often guesses, which move with the camera.
+# Beyond these, with and without the sensor's confidence, a phone's readings are often guesses that
+# move with the camera.
+_SOUND_RANGE, _SOUND_RANGE_UNSURE = 5.0, 3.5
 # Where a surface seems more oblique than this cosine, the reading is likely to hang in the air
 # between a near edge and what lies behind it.
 _GRAZING = 0.17
@@ -33,6 +35,7 @@ class DepthMap:
     # rows x columns x 5: the unit normal there, the plane's distance from the camera, and the
     # reading's weight, which is 1 for one that is near and square-on
     planes: Floats
+    sound_range: float
 
     @classmethod
     def of(cls, readings: Readings, camera: Camera) -> "DepthMap":
@@ -42,7 +45,8 @@ class DepthMap:
         nearest, points = _splat(
             readings.cloud.points, projection.astype(np.float32), rows, columns
         )
-        return cls(nearest, projection, points, _planes(nearest, points))
+        sound = _SOUND_RANGE if readings.has_confidence else _SOUND_RANGE_UNSURE
+        return cls(nearest, projection, points, _planes(nearest, points, sound), sound)
 
     def seen_from(self, to_cloud: Array) -> Floats:
         """The projection for points in other coordinates, given their 4 x 4 map to the cloud's."""
@@ -55,9 +59,9 @@ class DepthMap:
 
 
 @inlined
-def range_weight(depth: np.float32) -> np.float32:
+def range_weight(depth: np.float32, sound_range: float) -> np.float32:
     inverse, one = np.float32(1) / (depth * depth), np.float32(1)
-    far = min(np.float32(SOUND_RANGE**2) * inverse, one)
+    far = min(np.float32(sound_range * sound_range) * inverse, one)
     return min(np.float32(_GOOD_RANGE**2) * inverse, one) * far * far
 
 
@@ -92,7 +96,7 @@ def _splat(points: Floats, m: Floats, rows: int, columns: int) -> tuple[Floats, 
 
 
 @kernel
-def _planes(nearest: Floats, points: Floats) -> Floats:
+def _planes(nearest: Floats, points: Floats, sound_range: float) -> Floats:
     rows, columns = nearest.shape
     planes = np.zeros((rows, columns, 5), np.float32)
     for row in range(rows):
@@ -123,7 +127,7 @@ def _planes(nearest: Floats, points: Floats) -> Floats:
                 nx, ny, nz, scale = -x, -y, -z, np.float32(1) / reach
                 offset, facing = reach, np.float32(_UNSURE)
             planes[v, u, 0], planes[v, u, 1], planes[v, u, 2] = nx * scale, ny * scale, nz * scale
-            planes[v, u, 3], planes[v, u, 4] = offset, facing * range_weight(depth)
+            planes[v, u, 3], planes[v, u, 4] = offset, facing * range_weight(depth, sound_range)
     return planes
 
 

@@ -22,8 +22,7 @@ def surface_patches(
     """One patch for each cube of this size and each way that the surface in it faces."""
     points, labels = room.sample_voxels(int((spacing / VOXEL) ** 2 / _VOXELS_A_PATCH) | 1)
     if centre is not None:
-        offsets = points - centre.astype(np.float32)
-        (near,) = np.nonzero(np.einsum("ij,ij->i", offsets, offsets) < radius**2)
+        near = within(points, centre, radius)
         points, labels = points.take(near, axis=0), labels[near]
     rows, normals, weights, sides = _onto_surface(points, *room.field.sample(points))
     points = points.take(rows, axis=0)
@@ -33,6 +32,11 @@ def surface_patches(
     chosen = np.empty(len(distinct), np.int32)
     chosen[patch_of] = np.arange(len(points))
     return Patches(points, normals, weights * np.float32(spacing**2), labels[rows]).take(chosen)
+
+
+def within(points: Floats, centre: Array, radius: float) -> Array:
+    offsets = points - centre.astype(np.float32)
+    return np.flatnonzero(np.einsum("ij,ij->i", offsets, offsets) < radius**2)
 
 
 def telling(patches: Patches) -> Patches:

@@ -1,7 +1,6 @@
 """Where a visit lies in a room, if that can be told. docs/locating.md explains the method."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,9 @@ from roomsense.frames.result import Doubt
 from roomsense.geometry.projection import transformed
 from roomsense.labels import shell_classes
 from roomsense.room.alignment import ROUGH, align, measure, sideways_grip
-from roomsense.room.landmarks import PLANE_AREA, surface_patches, telling, wall_direction
+from roomsense.room.depth_map import FARTHEST
+from roomsense.room.landmarks import surface_patches, telling, wall_direction, within
+from roomsense.room.match import CHANCE_CONFLICT, LEAST_FURNITURE, LEAST_GRIP, Match
 from roomsense.room.room import Room
 from roomsense.room.voting import rough_poses
 from roomsense.support.arrays import Array
@@ -18,62 +19,10 @@ _VISIT_SPACING, _ROOM_SPACING = 0.14, 0.2  # metres between patches
 _VISIT_RADIUS = 6.0  # A long visit has drifted, so only what lies around its camera is used.
 _VOTERS, _ALIGNED = 150, 500  # how many patches vote, and how many give the final pose
 _TRIED, _REFINED = 32, 4  # how many poses get a rough alignment, and how many a fine one
-_FINE = 0.15, 0.1, 0.06  # reaches
+_FINE = 0.15, 0.15, 0.15, 0.1, 0.1, 0.06  # reaches
 _SAME_METRES, _SAME_RADIANS = 0.3, math.radians(8)
 _ASKEW_RADIANS = math.radians(10)
-
-# These are in telling weight, where a whole wall counts for 0.25.
-_SURE, _RIVAL, _FLOOR_SCORE = 0.65, 0.3, 0.25  # scores
-_LEAST_GRIP, _LEAST_FURNITURE = 0.1, 0.08
-_MOST_MOVED = 1.5  # m²; a person or a door may have moved
-_CHANCE_CONFLICT = 0.15  # Stray readings cause this much.
-
-
-class Match(NamedTuple):
-    """How a visit and a room agree at one pose. Both are tested against the other."""
-
-    pose: Array  # 4 x 4, from the visit's coordinates to the room's
-    score: float
-    support: float  # surface of each that lies on the other's
-    conflict: float  # surface of each that lies where the other saw empty space
-    broken_planes: float  # m² of that conflict that are parts of large planes
-    grip: float  # the support in the least well held level direction
-    furniture: float  # the visit's support that neither calls floor, wall or ceiling
-
-    @property
-    def agrees(self) -> bool:
-        """Glass, people and moved chairs leave some conflict even at the right pose."""
-        return self.conflict < _CHANCE_CONFLICT + 0.35 * self.support
-
-    @property
-    def is_refuted(self) -> bool:
-        return self.conflict > 0.7 * self.support and self.broken_planes > _MOST_MOVED
-
-    @property
-    def is_fixed(self) -> bool:
-        """Whether it agrees, and could not slide along a wall or a floor."""
-        return self.agrees and self.grip > _LEAST_GRIP
-
-    @property
-    def has_support(self) -> bool:
-        """Whether more speaks for it than a bare floor would."""
-        is_ample = self.support - 3 * self.conflict > 2.5 * PLANE_AREA
-        return is_ample or (self.agrees and self.score > _FLOOR_SCORE)
-
-    @property
-    def is_plausible(self) -> bool:
-        """A bare corner can be so. That is enough only where the camera has just been."""
-        return self.has_support and self.grip > 0.4 * _LEAST_GRIP
-
-    @property
-    def is_likely(self) -> bool:
-        """This is enough for a pose that the client has claimed."""
-        return self.is_plausible and self.furniture > _LEAST_FURNITURE
-
-    @property
-    def touches(self) -> bool:
-        """Whether the two share at least a piece of floor."""
-        return self.support > PLANE_AREA
+_BEYOND_DOUBT, _RIVAL = 1.3, 0.3  # scores
 
 
 def is_same_place(first: Array, second: Array, eye: Array) -> bool:
@@ -93,13 +42,16 @@ class Comparison:
         # Large planes set the heading best, and small things the shift along them.
         weights = np.sqrt(self._plain.weights * self._telling.weights)
         self._aligned = self._plain._replace(weights=weights).weightiest(_ALIGNED)
-        self._is_furniture = ~np.isin(np.arange(256), shell_classes(room.label_set.classes))
+        shell = shell_classes(room.label_set.classes)
+        self._is_furniture = ~np.isin(np.arange(256), shell)
+        # A model that has no name for walls calls everything furniture, which then proves little.
+        self._most_furniture = 0.8 if shell else 0.2
 
     def search(self, hinted: Match | None = None) -> Match | Doubt:
         """The visit's place, or why it cannot be told. A likely hint is hard to overrule."""
         if hinted is None or not hinted.is_likely:
             return self._search()
-        found = hinted if hinted.score > 2 * _SURE else self._search()
+        found = hinted if hinted.score > _BEYOND_DOUBT else self._search()
         return found if isinstance(found, Match) and found.score > hinted.score + _RIVAL else hinted
 
     def refined(self, pose: Array, is_rough: bool = False) -> Match:
@@ -110,10 +62,9 @@ class Comparison:
         fit = measure(room.field, own, pose)
         labels = room.labels_near(transformed(own.points, pose.astype(np.float32)), room.label_set)
         matched = own.weights * fit.on_surface
-        offsets = self._landmarks.points - (pose[:3, :3] @ self._eye + pose[:3, 3]).astype(
-            np.float32
+        near = self._landmarks.take(
+            within(self._landmarks.points, pose[:3] @ (*self._eye, 1), FARTHEST)
         )
-        near = self._landmarks.take(np.flatnonzero(np.abs(offsets[:, :2]) @ (1, 1) < 10))
         back = measure(self._visit.field, near, np.linalg.inv(pose))
         (seen,) = np.nonzero(back.on_surface + back.in_empty + back.beside)
         theirs = telling(near.take(seen)).weights
@@ -125,6 +76,7 @@ class Comparison:
             2 * math.sqrt(areas[0]) + 1.5 * math.sqrt(areas[1]) + 0.3 * own.weights @ fit.beside
         )
         conflict = float(own.weights @ fit.in_empty + theirs @ back.in_empty[seen])
+        furniture = matched @ (self._is_furniture[labels] & self._is_furniture[own.labels])
         return Match(
             pose,
             float(support + 0.5 * (matched @ (labels == own.labels)) - penalty) / 2.5,
@@ -132,7 +84,7 @@ class Comparison:
             conflict,
             sum(areas) - conflict,
             sideways_grip(own, fit.on_surface),
-            float(matched @ (self._is_furniture[labels] & self._is_furniture[own.labels])),
+            min(float(furniture), self._most_furniture),
         )
 
     def is_askew(self, pose: Array) -> bool:
@@ -144,19 +96,19 @@ class Comparison:
         return abs(math.remainder(slant, math.pi / 2)) > _ASKEW_RADIANS
 
     def _search(self) -> Match | Doubt:
-        if sideways_grip(self._telling, 1) < _LEAST_GRIP or not self._has_furniture():
+        if sideways_grip(self._telling, 1) < LEAST_GRIP or not self._has_furniture():
             return "too_plain"
         matches = sorted(map(self.refined, self._likely_poses()), key=lambda each: -each.score)
-        if not matches or matches[0].score < _SURE or not matches[0].is_fixed:
+        if not matches or not matches[0].is_sure:
             return "no_match"
         best, *others = matches
         if any(self._rivals(other, best) for other in others):
             return "ambiguous"
-        return best if best.furniture > _LEAST_FURNITURE else "too_plain"
+        return best if best.furniture > LEAST_FURNITURE else "too_plain"
 
     def _has_furniture(self) -> bool:
         own = self._telling
-        return bool(own.weights @ self._is_furniture[own.labels] > _LEAST_FURNITURE)
+        return bool(own.weights @ self._is_furniture[own.labels] > LEAST_FURNITURE)
 
     def _likely_poses(self) -> list[Array]:
         field, voters = self._room.field, self._telling.weightiest(_VOTERS)
@@ -185,6 +137,6 @@ class Comparison:
             and other.furniture > best.furniture / 2
         )
         is_as_good = (
-            other.score > 0.6 * best.score or other.conflict < best.conflict + _CHANCE_CONFLICT
+            other.score > 0.6 * best.score or other.conflict < best.conflict + CHANCE_CONFLICT
         )
         return is_twin or (other.score > _RIVAL and is_as_good)

@@ -17,7 +17,7 @@ from roomsense.geometry.voxels import cell_keys
 from roomsense.labels import NO_LABEL, LabelSet, floor_classes, label_sets
 from roomsense.room.anchors import Anchors
 from roomsense.room.blocks import lazy_zeros, slots_around
-from roomsense.room.depth_map import SOUND_RANGE, DepthMap
+from roomsense.room.depth_map import DepthMap
 from roomsense.room.evidence import (
     SATURATION,
     add_evidence,
@@ -143,7 +143,7 @@ class Room:
             if forget and len(gone := unlink_missed(grid.blocks, grid.voxels, places, verdicts)):
                 self.version = self.clock = self.clock + 1
                 grid.release(gone, self.clock)
-        is_sound = points @ projection[2, :3] + projection[2, 3] < SOUND_RANGE
+        is_sound = points @ projection[2, :3] + projection[2, 3] < depth.sound_range
         counts = np.bincount(verdicts[is_sound], minlength=3)
         return float(
             counts[SEEN_THROUGH] / max(counts[ON_SURFACE] + counts[SEEN_THROUGH], _FEW_VOXELS)

@@ -17,7 +17,8 @@ from roomsense.geometry.rotations import level_motion, random_origin
 from roomsense.room.carving import carve
 from roomsense.room.depth_map import DepthMap
 from roomsense.room.field import DistanceField
-from roomsense.room.locating import Comparison, Match
+from roomsense.room.locating import Comparison
+from roomsense.room.match import Match
 from roomsense.room.merging import merge
 from roomsense.room.mesh import whole_mesh
 from roomsense.room.room import DEFAULT_VOXELS, Room

@@ -122,9 +122,9 @@ class Tables:
     def anchors(self) -> Rows:
         yield ["anchors", "seen", "within 5 cm", "median", "worst"]
         first = Stream(self._model)
-        first.play(self._home.frames)
-        for number, frame in enumerate(self._home.frames[::10]):
-            if (pose := faults.anchor_in_view(frame)) is not None:
+        for number, frame in enumerate(self._home.frames):
+            first.pipeline.label(frame)
+            if number % 2 == 0 and (pose := faults.anchor_in_view(frame)) is not None:
                 first.pipeline.anchor(str(number), pose)
         room, again = first.leave(), self._again.moved(random_origin(self._rng, "z"))
         yield self._gaps("the other walk", Stream(self._model, room), again.frames)

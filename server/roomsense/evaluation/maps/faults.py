@@ -11,13 +11,14 @@ from roomsense.frames.decode import decode
 from roomsense.frames.frame import Frame
 from roomsense.frames.motion import in_other_world
 from roomsense.geometry.rotations import TO_Z_UP, level_motion, random_origin
+from roomsense.pipeline.pipeline import Pipeline
 from roomsense.room.room import Room
 from roomsense.segmenters.models import Model
 from roomsense.support.arrays import Array
 
 _BEFORE_SECONDS, _AFTER_SECONDS = 15, 4
 _DRIFT_RADIANS, _DRIFT_METRES = np.radians(5), 0.3
-_MISPLACED = 0.25  # metres
+_MISPLACED, _ANCHOR_RANGE = 0.25, 3.0  # metres
 
 
 class Placed(NamedTuple):
@@ -28,7 +29,12 @@ class Placed(NamedTuple):
 def stall_changes_epoch(model: Model, walk: Walk, at: float, seconds: float) -> bool:
     before = walk.part(max(at - _BEFORE_SECONDS, 0), min(at, _BEFORE_SECONDS))
     after = walk.part(at + seconds, _AFTER_SECONDS)
-    return Stream(model).play(before.frames + after.frames)[-1].epoch != 0
+    pipeline = Pipeline(model, fuse=True)
+    for number, frame in enumerate(before.frames + after.frames, 1 - len(before.frames)):
+        pipeline.label(frame)
+        if number % 10 == 0 and number > 0:
+            pipeline.mesh()  # Asking forces a decision on what came after the stall.
+    return pipeline.mesh().epoch != 0
 
 
 def jump(model: Model, walk: Walk, at: float, rng: Generator) -> Placed:
@@ -64,7 +70,7 @@ def anchor_in_view(frame: Frame) -> Array | None:
     ahead = (points - frame.camera.pose[:3, 3]) @ frame.camera.pose[:3, :3]
     middle = points[np.argmin(np.hypot(ahead[:, 0], ahead[:, 1]) / -ahead[:, 2])]
     near = points[np.linalg.norm(points - middle, axis=1) < 0.1]
-    if len(near) < 30:
+    if len(near) < 30 or np.linalg.norm(middle - frame.camera.pose[:3, 3]) > _ANCHOR_RANGE:
         return None
     variances, axes = np.linalg.eigh(np.cov(near.T))
     pose = np.eye(4)
@@ -84,7 +90,7 @@ def gaps_to_surface(stream: Stream, frame: Frame) -> dict[str, float]:
         heights = local[
             (np.hypot(local[:, 0], local[:, 1]) < 0.05) & (np.abs(local[:, 2]) < 0.4), 2
         ]
-        is_near = np.linalg.norm(pose[:3, 3] - camera.pose[:3, 3]) < 3.5
+        is_near = np.linalg.norm(pose[:3, 3] - camera.pose[:3, 3]) < _ANCHOR_RANGE
         if is_near and len(heights) >= 10 and np.ptp(heights) < 0.05:
             gaps[name] = abs(float(np.median(heights)))
     return gaps
