@@ -39,6 +39,7 @@ def save_building(store, names):
     keys, rows = np.unique(cell_keys(columns["points"], VOXEL), return_index=True)
     room = Room(pipeline.model.classes, "y", name=names[0], space="anchor")
     room.restore(keys, np.ones(len(keys), int), {n: c[rows] for n, c in columns.items()})
+    room.rebuild_field()
     store.save(room)
     for name in names[1:]:
         shutil.copy(store.path(names[0]), store.path(name))

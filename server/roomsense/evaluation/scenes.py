@@ -81,6 +81,7 @@ def fused_room(views: Iterable[Example], up: str, model: str) -> Room:
         assert view.frame.camera is not None
         readings = decode(view.frame)
         placed = memory.place(view.frame.camera, readings, _INDOOR)
+        assert placed is not None
         placed.fuse(certain, view.labels.take(readings.indices).astype(np.int32), 1, True)
     return memory.view().room
 

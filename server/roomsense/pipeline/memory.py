@@ -50,8 +50,11 @@ class StreamMemory:
 
     def place(
         self, camera: Camera, readings: Readings, label_set: LabelSet, is_hurried: bool = False
-    ) -> PlacedFrame:
-        """A stream that `is_hurried` leaves its searches to the background."""
+    ) -> PlacedFrame | None:
+        """A stream that `is_hurried` leaves its searches to the background, and never waits.
+
+        So a frame of it may have no place, and is then labelled alone.
+        """
         self._catch_up()
         if readings.up != (up := self._up or readings.up):
             raise InputError(f"the frame has up={readings.up!r}, but earlier ones had {up!r}")
@@ -61,15 +64,11 @@ class StreamMemory:
             visit.search_if_due(self._trust.cameras[1], self._eye(), is_hurried)
             self._catch_up()
         frame = PosedFrame(camera, readings)
-        self._judge(frame)
-        placed = self._recall(frame, label_set)
-        if not placed.may_write and placed.recall.unknown_share > NOTABLE:
-            self._begin_visit(frame)
-            placed = self._recall(frame, label_set)
-        self._trust.note(camera)
+        placed = self._judge(frame, label_set)
+        self._trust.note(camera, has_written := placed is not None and placed.may_write)
         if self.trail.visit is not None:
             self.trail.visit.frames += 1
-        if placed.may_write:
+        if placed is not None and has_written:
             self.upkeep.offer(frame, placed)
         return placed
 
@@ -142,30 +141,33 @@ class StreamMemory:
         else:
             self.trail.begin_visit(position, up, None, None)
 
-    def _judge(self, frame: PosedFrame) -> None:
-        """Begin a visit if this frame's pose is in doubt and the room contradicts it."""
+    def _judge(self, frame: PosedFrame, label_set: LabelSet) -> PlacedFrame | None:
+        """Place the frame in the last room, or in a new visit if its pose is not borne out."""
+        # A search may be merging the last visit, which can then be neither dropped nor left.
+        is_busy = self.trail.visit is not None and self.trail.visit.is_searching
         if self._trust.is_sudden(frame.camera):
-            self._drop_glitch(frame)
+            if not is_busy:
+                self._drop_glitch(frame)
             # A visit on a hint is checked as a whole, so its steps need no proof of their own.
             visit = self.trail.visit
             self._trust.note_sudden_step(frame, needs_proof=visit is None or visit.hint is None)
         assert self.trail.pose is not None
-        if not self._trust.check(frame, self.trail.rooms[-1], self.trail.pose):
-            self._begin_visit(frame)
+        if self._trust.check(frame, self.trail.rooms[-1], self.trail.pose):
+            placed = self._recall(frame, label_set)
+            if placed.may_write or placed.recall.unknown_share <= NOTABLE:
+                return placed
+        if is_busy:
+            return None
+        readings, trust = frame.readings, self._trust
+        self.trail.begin_visit(readings.origin, readings.up, trust.believed, trust.undone_step)
+        trust.believe()
+        return self._recall(frame, label_set)
 
     def _drop_glitch(self, frame: PosedFrame) -> None:
         assert self.trail.pose is not None
         if (visit := self.trail.visit) is not None and visit.is_glitch(frame, self.trail.pose):
-            self._catch_up(wait=True)
-            if visit is self.trail.visit and visit.hint is not None:
-                self.trail.drop_visit()
-                self._trust.believed = visit.left_from
-
-    def _begin_visit(self, frame: PosedFrame) -> None:
-        self._catch_up(wait=True)  # A search that is under way may still move the stream.
-        readings, trust = frame.readings, self._trust
-        self.trail.begin_visit(readings.origin, readings.up, trust.believed, trust.undone_step)
-        trust.believe()
+            self.trail.drop_visit()
+            self._trust.believed = visit.left_from
 
     def _conclude_visits(self, also_named: bool) -> None:
         """Give the visits that rest on a hint their last chance."""

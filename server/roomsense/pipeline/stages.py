@@ -51,7 +51,7 @@ class Stages:
     def recall(
         self, readings: Readings, memory: StreamMemory, is_hurried: bool
     ) -> PlacedFrame | None:
-        """None if the frame has no camera or no readings."""
+        """None if the frame has no camera, no readings, or no place for now."""
         if self._frame.camera is None or not len(readings.cloud):
             return None
         placed = memory.place(self._frame.camera, readings, self._label_set, is_hurried)

@@ -61,7 +61,7 @@ class Trust:
             self.believe()
         return True
 
-    def note(self, camera: Camera) -> None:
-        """Call it for each frame, once that has been placed."""
+    def note(self, camera: Camera, has_written: bool) -> None:
+        """Call it for each frame, once that has been judged."""
         self.cameras = (self.cameras[1] if self.cameras else camera), camera
-        self.believed = camera if self.may_write else self.believed
+        self.believed = camera if has_written else self.believed

@@ -57,6 +57,11 @@ class Visit:
         self._searched_camera: Camera | None = None
         self._search: Future[Found | NotFound] | None = None
 
+    @property
+    def is_searching(self) -> bool:
+        """Whether a search has begun whose outcome has not been taken."""
+        return self._search is not None
+
     def is_glitch(self, frame: PosedFrame, pose: Array) -> bool:
         """Whether this frame, soon after the visit began, is back where the stream left off."""
         if self.hint is None or self.left_from is None or self.frames > _GLITCH_FRAMES:
@@ -68,7 +73,7 @@ class Visit:
         """Only searches in the background look at the clock."""
         frames = self.frames - self._searched_frames
         is_elsewhere = has_moved(self._searched_camera, camera)
-        if self._search is not None or frames < (_SEARCH_FRAMES if is_elsewhere else self._wait):
+        if self.is_searching or frames < (_SEARCH_FRAMES if is_elsewhere else self._wait):
             return
         if in_background and time.monotonic() < self._not_before:
             return

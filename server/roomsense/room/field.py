@@ -24,6 +24,7 @@ from roomsense.room.blocks import (
 )
 from roomsense.room.snapshot import VOXEL
 from roomsense.support.arrays import Array, Floats, Keys
+from roomsense.support.threads import let_frames_in
 
 BAND, BEHIND = 0.15, 0.1  # metres in front of a surface and behind it that have a distance
 # A place is two 16-bit integers, its distance and its weight, in these units.
@@ -78,6 +79,7 @@ class DistanceField(BlockStore):
             part = slice(start, start + _BLOCKS_A_TURN)
             with self._lock:
                 places[part] = self.blocks.places[self.holding(keys[part])]
+            let_frames_in()
         # A block that was moved meanwhile may be there twice.
         numbers, distinct = number_cells(keys)
         if len(distinct) < len(keys):
@@ -126,7 +128,7 @@ def is_surely_empty(block: Array) -> bool:
     return bool(distance > 0.95 * BAND / DISTANCE_UNIT and weight > _SURE_WEIGHT / WEIGHT_UNIT)
 
 
-@inlined
+@kernel
 def interpolate(
     table: Array, block_keys: Keys, places: Array, x: float, y: float, z: float
 ) -> tuple[np.float32, np.float32, np.float32, np.float32, np.float32]:
