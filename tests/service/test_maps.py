@@ -3,6 +3,9 @@
 import asyncio
 import base64
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,6 +146,9 @@ def test_replay_finds_the_room_from_a_new_origin_and_the_mesh_is_exported(lap, t
         assert "from frame 1\n" in run_cli(capsys, *options, "--fps", 0)
         size = eventually(lambda: rooms(server)["hall"]["voxels"])
         report = json.loads(run_cli(capsys, *options, "--fps", 0, "--new-origin", "--json"))
+    example = Path(__file__).parents[2] / "examples/07_come_back_to_a_room.py"
+    printed = subprocess.check_output([sys.executable, example, recording, tmp_path], text=True)
+    assert printed == "Located\nstart says 'I was here', and is 3.0 m along\n"
     assert 1 < report["located_at_frame"][0] < 20
     assert len(RoomStore(tmp_path).load("hall")) < 1.2 * size
     for name in "hall.glb", "hall.OBJ":

@@ -20,8 +20,8 @@ _GOOD_RANGE = 1.5  # Beyond it, a reading's error grows with the square of its d
 _SOUND_RANGE, _SOUND_RANGE_UNSURE = 5.0, 3.5
 # Where a surface seems more oblique than this cosine, the reading is likely to hang in the air
 # between a near edge and what lies behind it.
-_GRAZING = 0.17
-_UNSURE = 0.03  # how much such a reading counts, beside a square-on one
+_GRAZING = 0.1
+_UNSURE = 0.08  # how much such a reading counts, beside a square-on one
 _PATCH_STEP = 4
 
 

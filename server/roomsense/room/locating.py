@@ -132,7 +132,8 @@ class Comparison:
         if is_same_place(other.pose, best.pose, self._eye):
             return False
         is_twin = (
-            other.conflict < 0.25 * other.support
+            other.score > -0.1
+            and other.conflict < 0.25 * other.support
             and other.support > best.support / 2
             and other.furniture > best.furniture / 2
         )

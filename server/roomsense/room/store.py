@@ -96,12 +96,13 @@ class RoomStore:
             raise RoomsenseError(f"cannot lock room {name!r}: {error.strerror}") from error
         return lock
 
-    def count_voxels(self, name: str) -> int:
-        """How large a saved room is. It is 0 for one that `load` would not give."""
+    def size(self, name: str) -> tuple[int, int]:
+        """A saved room's voxels and blocks. They are 0 for one that `load` would not give."""
         try:
-            return read_header(self.path(name)).voxels
+            header = read_header(self.path(name))
         except InputError:
-            return 0
+            return 0, 0
+        return header.voxels, header.blocks
 
     def load(self, name: str, capacity: int = DEFAULT_VOXELS) -> Room | None:
         if (stamp := self._stamp(name)) is None:

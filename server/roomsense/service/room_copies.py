@@ -6,7 +6,8 @@ from roomsense.room.room import Room
 from roomsense.room.store import RoomStore
 from roomsense.service.memory_limit import MemoryLimit
 
-_LOADING_BYTES_A_VOXEL = 300  # Some of the file's arrays are in memory beside the room's tables.
+# Some of the file's arrays are in memory beside the room's tables.
+_LOADING_BYTES_A_VOXEL, _LOADING_BYTES_A_BLOCK = 200, 550
 
 
 class RoomCopies:
@@ -24,7 +25,8 @@ class RoomCopies:
         """Reads the disk, where another server may have changed the room. None if there is none."""
         room = self._copies.get(name)
         if room is None or not self._store.is_current(room):
-            size = _LOADING_BYTES_A_VOXEL * self._store.count_voxels(name)
+            voxels, blocks = self._store.size(name)
+            size = _LOADING_BYTES_A_VOXEL * voxels + _LOADING_BYTES_A_BLOCK * blocks
             with self._memory.reserved(size, f"room {name!r}"):
                 room = self._store.load(name, self._capacity)
             if room is not None:
