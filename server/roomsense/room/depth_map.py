@@ -95,6 +95,15 @@ def _splat(points: Floats, m: Floats, rows: int, columns: int) -> tuple[Floats, 
     return nearest.reshape(rows, columns), chosen.reshape(rows, columns, 3)
 
 
+@inlined
+def _same_surface(before: np.float32, depth: np.float32, after: np.float32) -> tuple[bool, bool]:
+    """Whether each of two neighbours is present, and is not across an edge."""
+    first, second, noise = abs(before - depth), abs(after - depth), np.float32(0.03) * depth
+    return bool(first < np.float32(2) * second + noise), bool(
+        second < np.float32(2) * first + noise
+    )
+
+
 @kernel
 def _planes(nearest: Floats, points: Floats, sound_range: float) -> Floats:
     rows, columns = nearest.shape
@@ -105,12 +114,12 @@ def _planes(nearest: Floats, points: Floats, sound_range: float) -> Floats:
             u, depth = np.uint32(column), nearest[v, np.uint32(column)]
             if not NEAREST < depth < FARTHEST:
                 continue
-            # Where a neighbour is missing, the reading itself stands in.
             left, right = np.uint32(max(column - _SPAN, 0)), np.uint32(min(u + _SPAN, columns - 1))
-            left = left if nearest[v, left] < np.inf else u
-            right = right if nearest[v, right] < np.inf else u
-            up = np.uint32(top) if nearest[np.uint32(top), u] < np.inf else v
-            down = np.uint32(bottom) if nearest[np.uint32(bottom), u] < np.inf else v
+            up, down = np.uint32(top), np.uint32(bottom)
+            has_left, has_right = _same_surface(nearest[v, left], depth, nearest[v, right])
+            has_up, has_down = _same_surface(nearest[up, u], depth, nearest[down, u])
+            left, right = left if has_left else u, right if has_right else u
+            up, down = up if has_up else v, down if has_down else v
             ax = points[v, right, 0] - points[v, left, 0]
             ay = points[v, right, 1] - points[v, left, 1]
             az = points[v, right, 2] - points[v, left, 2]
