@@ -17,6 +17,7 @@ from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.labels import class_colors
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
+from serving import eventually
 from viewing import save_hall, site, steady_walk
 
 TOKEN = "long enough + needs / quoting"
@@ -163,12 +164,19 @@ def test_half_a_million_voxels_come_once_and_then_only_changes(page, guarded):
             camera = phone_camera(np.array([0, -1.5, 1.45]), 0.05 * step, -0.2, (128, 96))
             client.label(render(room, camera).frame)
         wire.until(lambda: sum(frames_in(wire)) == 10)
-        headers = {"Authorization": f"Bearer {TOKEN}"}
-        count = page.request.get(site(guarded) + "v1/rooms", headers=headers).json()["rooms"][0]
-        expect(page.locator("#facts")).to_contain_text(f"{count['voxels']:,} voxels")
-        assert count["voxels"] > 503_000 and drawn(page, "wall").sum() > 100
-        changes = sum(len(msgpack.packb(update)) for update in wire.received("update")) - sum(whole)
-        assert changes < 0.05 * sum(whole)
+    # A bare floor does not confirm the client's `space`, so its scan is merged when it leaves.
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+
+    def hall():
+        rooms = page.request.get(site(guarded) + "v1/rooms", headers=headers).json()["rooms"]
+        return next(each for each in rooms if each["name"] == "hall")
+
+    eventually(lambda: not hall()["clients"])
+    count = hall()
+    expect(page.locator("#facts")).to_contain_text(f"{count['voxels']:,} voxels")
+    assert count["voxels"] > 503_000 and drawn(page, "wall").sum() > 100
+    changes = sum(len(msgpack.packb(update)) for update in wire.received("update")) - sum(whole)
+    assert changes < 0.05 * sum(whole)
 
 
 def test_a_frozen_page_gets_one_update_while_a_client_streams_on(page, server):
