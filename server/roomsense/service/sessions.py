@@ -150,7 +150,7 @@ class Sessions:
         if last_frame is None or last_frame.done():
             memory = session.pipeline.memory
             try:
-                await in_pool(Work.JOINING, memory.pause)
+                await in_pool(Work.SLOW_FRAMES, memory.pause)
             except Exception:
                 log.exception("session %s: its last frames could not be merged", session.id)
             if memory.home is None:
