@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.voxels import BIAS, BITS, GOLDEN, KEY_STEPS, OFFSETS
+from roomsense.geometry.voxels import BIAS, BITS, GOLDEN, KEY_STEPS, OFFSETS, number_cells
 from roomsense.support.arrays import Array, Bytes, Floats, Indices, Keys
 
 SIDE = 4
@@ -113,6 +113,12 @@ def cells_of(keys: Keys) -> Array:
 def keys_of(cells: Array) -> Keys:
     x, y, z = (cells[:, axis].astype(np.int64) + BIAS << _SHIFTS[axis] for axis in range(3))
     return x | y | z
+
+
+def first_of_each(keys: Keys) -> Array | slice:
+    """The rows, in order, where each key first appears. It is a slice if none is repeated."""
+    numbers, distinct = number_cells(keys)
+    return slice(None) if len(distinct) == len(keys) else np.unique(numbers, return_index=True)[1]
 
 
 def aligned_keys(keys: Keys, side: int) -> Keys:

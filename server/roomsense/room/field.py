@@ -11,12 +11,12 @@ from contextlib import contextmanager
 import numpy as np
 
 from roomsense.geometry.jit import inlined, kernel
-from roomsense.geometry.voxels import number_cells
 from roomsense.room.blocks import (
     SIDE,
     SLACK,
     BlockStore,
     BlockTable,
+    first_of_each,
     key_at,
     lazy_zeros,
     place_of,
@@ -80,11 +80,8 @@ class DistanceField(BlockStore):
             with self._lock:
                 places[part] = self.blocks.places[self.holding(keys[part])]
             let_frames_in()
-        # A block that was moved meanwhile may be there twice.
-        numbers, distinct = number_cells(keys)
-        if len(distinct) < len(keys):
-            return distinct, places[np.unique(numbers, return_index=True)[1]]
-        return keys, places
+        rows = first_of_each(keys)  # A block that was moved meanwhile may be there twice.
+        return keys[rows], places[rows]
 
     def restore(self, keys: Keys, places: Array) -> None:
         """Fill an empty field with what `copy` gave."""

@@ -173,14 +173,8 @@ class Room:
         points = seen.points.take(kept, axis=0)
         with self._lock:
             self.version = self.clock = self.clock + 1
-            slots, is_own = grid.find(keys, self.clock)
-            made = np.empty(0, np.int32)
-            if may_grow and not is_own.all():
-                (new,) = np.nonzero(~is_own)
-                made = grid.add(keys[new], np.full(len(new), self.clock))
-                new = new[: len(made)]
-                start_voxels(grid.voxels, made, slots[new], points[new], self.clock)
-                slots[new], is_own[new] = made, True
+            slots, is_own, new = self._find_or_add(keys, points, may_grow)
+            made = slots[new].astype(np.int32)
             add_readings(grid.voxels, slots[is_own], points[is_own], eye)
             around, most = slots_around(grid.blocks, keys, 27), float(SATURATION * strength)
             touched, sums, totals = share_probabilities(
@@ -196,13 +190,8 @@ class Room:
         cells = grid_subset(points, VOXEL)
         with self._lock:
             self.version = self.clock = self.clock + 1
-            slots, is_own = grid.find(cells.cells, self.clock)
-            (new,) = np.nonzero(~is_own)
-            made = grid.add(cells.cells[new], np.full(len(new), self.clock))
-            new = new[: len(made)]
-            start_voxels(grid.voxels, made, slots[new], points[cells.kept[new]], self.clock)
-            grid.voxels.toward[made] = columns["toward"][cells.kept[new]]
-            slots[new], is_own[new] = made, True
+            slots, is_own, new = self._find_or_add(cells.cells, points[cells.kept], may_grow=True)
+            grid.voxels.toward[slots[new]] = columns["toward"][cells.kept[new]]
             slots, rows = slots[is_own], cells.kept[is_own]
             mix_evidence(grid.voxels, slots, columns["evidence"][rows], columns["weights"][rows])
             self._decide(slots.astype(np.int32))
@@ -311,6 +300,21 @@ class Room:
 
     def to_world(self, points: Floats) -> Array:
         return np.asarray(points @ TO_Z_UP[self.up] + self.origin)
+
+    def _find_or_add(
+        self, keys: Keys, points: Floats, may_grow: bool
+    ) -> tuple[Array, Array, Array]:
+        """Each key's slot, whether that is its own, and the rows that have just got a voxel."""
+        grid = self._grid
+        slots, is_own = grid.find(keys, self.clock)
+        if not may_grow or is_own.all():
+            return slots, is_own, np.empty(0, np.intp)
+        (new,) = np.nonzero(~is_own)
+        made = grid.add(keys[new], np.full(len(new), self.clock))
+        new = new[: len(made)]
+        start_voxels(grid.voxels, made, slots[new], points[new], self.clock)
+        slots[new], is_own[new] = made, True
+        return slots, is_own, new
 
     def _turns(self, end: int) -> Iterator[slice]:
         """The slots up to `end`, a few at a time, with the lock held for each few."""

@@ -13,7 +13,7 @@ from roomsense.frames.anchor import checked_anchor
 from roomsense.geometry.voxels import BIAS, number_cells
 from roomsense.labels import room_classes
 from roomsense.room.anchors import Anchor, Anchors
-from roomsense.room.blocks import BLOCK_MASK, SIDE, cells_of, keys_of, lazy_zeros
+from roomsense.room.blocks import BLOCK_MASK, SIDE, cells_of, first_of_each, keys_of, lazy_zeros
 from roomsense.room.field import BAND, DISTANCE_UNIT, DistanceField
 from roomsense.room.room import DEFAULT_VOXELS, MAX_VOXELS, Room
 from roomsense.room.snapshot import VOXEL
@@ -57,10 +57,8 @@ def save_room(room: Room, path: Path) -> None:
     version = room.version
     columns = room.columns("keys", "seen", "points", "toward", "evidence", "weights")
     if room.version != version:  # A voxel that was forgotten and seen again may be there twice.
-        numbers, keys = number_cells(columns["keys"])
-        if len(keys) < len(numbers):
-            _, rows = np.unique(numbers, return_index=True)
-            columns = {name: values.take(rows, axis=0) for name, values in columns.items()}
+        rows = first_of_each(columns["keys"])
+        columns = {name: values[rows] for name, values in columns.items()}
     columns["cells"] = cells_of(columns.pop("keys"))
     block_keys, columns["places"] = room.field.copy()
     columns["blocks"] = cells_of(block_keys)

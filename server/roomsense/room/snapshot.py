@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from roomsense.geometry.projection import transformed
-from roomsense.geometry.voxels import cell_keys, number_cells
+from roomsense.geometry.voxels import cell_keys
+from roomsense.room.blocks import first_of_each
 from roomsense.support.arrays import Array, Bytes, Floats
 
 VOXEL = 0.05
@@ -25,5 +26,5 @@ class Snapshot:
         points = np.concatenate([self.points, transformed(other.points, pose.astype(np.float32))])
         toward = np.concatenate([self.toward, other.toward @ pose[:3, :3].T.astype(np.float32)])
         evidence = np.concatenate([self.evidence, other.evidence])
-        rows = np.unique(number_cells(cell_keys(points, VOXEL))[0], return_index=True)[1]
+        rows = first_of_each(cell_keys(points, VOXEL))
         return Snapshot(points[rows], toward[rows], evidence[rows], self.classes)
