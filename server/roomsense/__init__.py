@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from roomsense.frames.frame import Camera, Frame
     from roomsense.frames.result import Result
     from roomsense.pipeline.pipeline import Pipeline
-    from roomsense.pipeline.scans import label
+    from roomsense.pipeline.scans import label, scene_of
     from roomsense.pipeline.slimmer import Slimmer
     from roomsense.segmenters.models import load_model
     from roomsense.service.app import create_app
@@ -24,6 +24,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __all__ = [
     "AsyncClient", "Camera", "Client", "Frame", "InputError", "Pipeline", "Result",
     "RoomsenseError", "Slimmer", "create_app", "label", "load_model", "open_recording", "read_scan",
+    "scene_of",
 ]  # fmt: skip
 
 # Imported on first use, so that `roomsense --help` does not wait for Numba.
@@ -42,6 +43,7 @@ _HOMES = {
     "load_model": "segmenters.models",
     "open_recording": "formats.recordings",
     "read_scan": "formats.scans",
+    "scene_of": "pipeline.scans",
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from roomsense.cli import options
@@ -25,14 +26,16 @@ _IOU_OPTIONS = ("labels", "budget_ms", "fuse")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    options.add_data(parser, "test", "NYUv2, S3DIS, ScanNet, ARKitScenes, or PLY files")
+    options.add_data(
+        parser, "test", "NYUv2, S3DIS, ScanNet, ARKitScenes, Quest rooms, or PLY files"
+    )
     options.add_model(parser)
     parser.add_argument(
         "--measure",
         choices=("iou", "floor", "order"),
         help="iou: each class's (the default); floor: a scan's floor from low cameras and with "
         "reflections; order: the labels that stay when points are reordered or doubled. "
-        "ARKitScenes is always scored by its boxes",
+        "ARKitScenes and Quest rooms are always scored by their boxes",
     )
     parser.add_argument("--limit", type=options.number(int, 1), help="use only this many examples")
     parser.add_argument("--budget-ms", type=options.number(float, 0), help="default: none")
@@ -41,6 +44,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.number(float, 0),
         metavar="S",
         help="repeat each frame into a fresh memory for this long, and score the last answer",
+    )
+    parser.add_argument(
+        "--pictures", type=Path, metavar="FOLDER", help="draw each scene beside its true boxes"
     )
     options.add_json(parser)
     conditions = parser.add_argument_group("conditions, which can be combined")
@@ -52,20 +58,34 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from roomsense.evaluation.evaluate import format_evaluation
     from roomsense.evaluation.named_boxes import named_in_boxes
+    from roomsense.evaluation.scenes.real_rooms import quest_comparisons
+    from roomsense.evaluation.scenes.report import format_scenes, summarise
     from roomsense.evaluation.shares import format_shares
     from roomsense.formats.datasets.arkitscenes import annotated_recordings
+    from roomsense.formats.datasets.quest import quest_rooms
     from roomsense.pipeline.slimmer import Slimmer
-    from roomsense.segmenters.models import load_model
+    from roomsense.segmenters.models import for_bare_clouds, load_model
 
     slimmer = Slimmer().overridden(options.slimmer_options(args))
     if recordings := annotated_recordings(args.data):
         _refuse(args, "ARKitScenes", "measure", "split", *_IOU_OPTIONS, *_CONDITIONS)
         model = load_model(args.model, args.provider)
-        summary = named_in_boxes(recordings, model, slimmer, args.limit)
+        summary = named_in_boxes(recordings, model, slimmer, args.limit, args.pictures)
+    elif rooms := quest_rooms(args.data)[: args.limit]:
+        _refuse(args, "Quest rooms", "measure", "split", *_IOU_OPTIONS, *_CONDITIONS)
+        model = load_model(for_bare_clouds(args.model), args.provider)
+        scenes = (each for room in rooms for each in quest_comparisons(room, model, slimmer))
+        summary = {"model": model.name, "scenes": summarise(scenes, args.pictures)}
     else:
+        _refuse(args, "data without true boxes", "pictures")
         summary = _measure_dataset(args, slimmer)
-    as_table = format_shares if "shares" in summary else format_evaluation
-    print(json.dumps(summary, indent=2) if args.json else as_table(summary))
+    tables = [format_shares(summary)] if "shares" in summary else []
+    tables += [format_scenes(summary["scenes"])] if "scenes" in summary else []
+    print(
+        json.dumps(summary, indent=2)
+        if args.json
+        else "\n\n".join(tables) or format_evaluation(summary)
+    )
 
 
 def _measure_dataset(args: Namespace, slimmer: "Slimmer") -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from roomsense.cli import connecting, options
+from roomsense.formats.export_forms import SUFFIXES, form_of
 from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 from roomsense.support.terminal import escaped, format_table
@@ -19,14 +20,13 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, dest="action")
     listing = actions.add_parser("list", help="names and sizes")
-    export = actions.add_parser("export", help="voxels as PLY, the scene as JSON, or the mesh")
+    export = actions.add_parser("export", help="the voxels, the scene, the mesh or a floor plan")
     delete = actions.add_parser("delete", help="erase a room for good")
     options.add_json(listing)
     for action in export, delete:
         action.add_argument("name", metavar="NAME")
-    export.add_argument(
-        "-o", "--output", type=options.output_path, required=True, help=".ply, .json, .glb or .obj"
-    )
+    export.add_argument("-o", "--output", type=options.output_path, required=True, help=SUFFIXES)
+    export.add_argument("--session", action="store_true", help="NAME is a session's id")
     options.add_labels(export)
     for action in listing, export, delete:
         place = action.add_mutually_exclusive_group()
@@ -63,9 +63,8 @@ def _act(args: Namespace, rooms: "RemoteRooms | _SavedRooms") -> None:
         entries = rooms.entries()
         print(json.dumps(entries, indent=2) if args.json else _table(entries))
     elif args.action == "export":
-        if (form := args.output.suffix[1:].lower()) not in ("ply", "json", "glb", "obj"):
-            raise InputError(f"{args.output} should end in .ply, .json, .glb or .obj")
-        content = rooms.export(args.name, form, args.labels)
+        of = "session" if args.session else "room"
+        content = rooms.export(args.name, form_of(args.output), args.labels, of)
         with replacing(args.output) as file:
             file.write(content)
         print(f"Wrote {args.output}")
@@ -82,10 +81,12 @@ class _SavedRooms:
         self._store = RoomStore(folder)
         self.entries, self.delete = self._store.entries, self._store.delete_closed
 
-    def export(self, name: str, form: str, labels: str | None) -> bytes:
+    def export(self, name: str, form: str, labels: str | None, of: str) -> bytes:
         from roomsense.room.store import not_found
         from roomsense.scene.export import export_room
 
+        if of == "session":
+            raise InputError("a session's room is only in the server that it is connected to")
         if (room := self._store.load(name)) is None:
             raise not_found(name)
         return export_room(room, form, labels, self._store.save_ids_of_closed)

@@ -13,7 +13,7 @@ from roomsense.client.dispatcher import Template
 from roomsense.frames.frame import Frame
 from roomsense.frames.mesh import Mesh
 from roomsense.frames.result import Result
-from roomsense.protocol.replies import FrameAnswer, SceneReply
+from roomsense.protocol.replies import FrameAnswer, SceneChange, SceneReply
 
 _QUICK_POINTS = 1 << 17  # Up to this many are encoded in about a millisecond.
 
@@ -70,6 +70,10 @@ class AsyncClient(BaseClient):
 
     async def scene(self) -> SceneReply:
         return await self._dispatcher.scene()
+
+    async def watch(self, timeout: float | None = None) -> SceneChange | None:
+        """As `Client.watch`. Cancelling it loses no change."""
+        return await self._dispatcher.watch(timeout)
 
     async def mesh(self, since: int = 0) -> Mesh:
         return await self._dispatcher.mesh(since)

@@ -10,7 +10,7 @@ from roomsense.client.blocking_loop import BlockingLoop
 from roomsense.frames.frame import Frame
 from roomsense.frames.mesh import Mesh
 from roomsense.frames.result import Result
-from roomsense.protocol.replies import FrameAnswer, SceneReply
+from roomsense.protocol.replies import FrameAnswer, SceneChange, SceneReply
 
 
 class Client(BaseClient):
@@ -68,6 +68,13 @@ class Client(BaseClient):
     def scene(self) -> SceneReply:
         """The room's `surfaces`, `objects` and `anchors`, and more, as the protocol has them."""
         return self._loop.run(self._dispatcher.scene())
+
+    def watch(self, timeout: float | None = None) -> SceneChange | None:
+        """What was `added`, `changed` and `removed` since the last call, or None after `timeout`.
+
+        The first call gives the whole scene as added. From then on the server sends each change.
+        """
+        return self._loop.run(self._dispatcher.watch(timeout))
 
     def mesh(self, since: int = 0) -> Mesh:
         """The labelled surface: all of it, or the blocks that changed since a `version`."""

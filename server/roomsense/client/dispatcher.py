@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from copy import deepcopy
 from typing import cast
 
 from numpy.typing import ArrayLike
@@ -13,7 +14,8 @@ from roomsense.client.reconnecting import ReconnectingSocket
 from roomsense.frames.anchor import checked_anchor
 from roomsense.frames.mesh import Mesh
 from roomsense.protocol.client_session import ClientSession, RequestKind, is_lost, raise_if_error
-from roomsense.protocol.replies import FrameAnswer, Reply, SceneReply
+from roomsense.protocol.replies import FrameAnswer, Reply, SceneChange, SceneReply
+from roomsense.protocol.scene_changes import scene_change
 from roomsense.support.errors import RoomsenseError
 from roomsense.support.packing import Fields
 
@@ -32,6 +34,7 @@ class Dispatcher:
         self._turn = asyncio.Lock()  # It is fair, so requests go out in the order of their calls.
         self._awaited: dict[int, asyncio.Future[Reply]] = {}
         self._unreceived: deque[FrameAnswer] = deque()
+        self._told: SceneReply | None = None  # the scene as far as `watch` has returned it
 
     async def connect(self) -> None:
         await self._socket.connected()
@@ -46,6 +49,22 @@ class Dispatcher:
         scene = cast(SceneReply, await self._ask("scene"))
         del scene["id"]
         return scene
+
+    async def watch(self, timeout: float | None) -> SceneChange | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as limit:
+                while True:
+                    while (
+                        scene := self._session.watched
+                    ) is None:  # A new connection must ask again.
+                        await self._ask("scene", {"watch": True})
+                    change, self._told = scene_change(self._told, scene), scene
+                    if change is not None:
+                        return deepcopy(change)
+                    if timeout is not None and limit.when() is None:
+                        limit.reschedule(asyncio.get_running_loop().time() + timeout)
+                    await self._next_change()
+        return None
 
     async def mesh(self, since: int) -> Mesh:
         return Mesh.unpacked(await self._ask("mesh", {"since": int(since)}))
@@ -107,6 +126,8 @@ class Dispatcher:
         await self._socket.changed.wait()
 
     def _deliver(self, reply: Reply) -> None:
+        if reply["type"] == "scene_change":
+            return
         if "id" not in reply or reply["id"] not in self._awaited:
             self._unreceived.append(cast(FrameAnswer, reply))
         elif not (answer := self._awaited.pop(reply["id"])).cancelled():

@@ -24,8 +24,9 @@ class RemoteRooms:
             raise RoomsenseError(f"{self._address} is not a roomsense server")
         return rooms
 
-    def export(self, name: str, form: str, labels: str | None) -> bytes:
-        query = {"room": name, "format": form} | ({"labels": labels} if labels else {})
+    def export(self, name: str, form: str, labels: str | None, of: str = "room") -> bytes:
+        """`of` says whether the name is a room's or a session's."""
+        query = {of: name, "format": form} | ({"labels": labels} if labels else {})
         return self._request("GET", f"/v1/rooms/export?{urlencode(query)}")
 
     def delete(self, name: str) -> None:

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from roomsense.evaluation.scenes.real_rooms import Asker
+from roomsense.evaluation.scenes.report import summarise
 from roomsense.evaluation.shares import Shares, is_named
 from roomsense.formats.datasets.arkitscenes import AnnotatedBox, AnnotatedRecording
 from roomsense.frames.decode import decode
@@ -29,15 +32,20 @@ _SAMPLE_STEP = 7  # Scoring one reading in so many saves time. An odd step visit
 
 
 def named_in_boxes(
-    recordings: Sequence[AnnotatedRecording], model: Model, slimmer: Slimmer, limit: int | None
+    recordings: Sequence[AnnotatedRecording],
+    model: Model,
+    slimmer: Slimmer,
+    limit: int | None,
+    pictures: Path | None = None,
 ) -> dict[str, Any]:
-    """Stream each recording into a room of its own, and score the answer to every frame.
+    """Stream each recording into a room of its own, and score every answer and the scene.
 
     There is no budget, so the result does not depend on the machine's speed.
     """
-    shares, frames = Shares(), 0
+    shares, frames, scenes = Shares(), 0, []
     for each in recordings:
         pipeline = Pipeline(model, None, slimmer, 0, True)
+        asker = Asker(pipeline)
         timed = tqdm(
             each.recording.frames(True),
             "evaluating",
@@ -45,9 +53,14 @@ def named_in_boxes(
             leave=False,
             disable=None,
         )
-        for _, frame in islice(timed, limit):
+        for time, frame in islice(timed, limit):
             score_frame(shares, frame, pipeline.label(frame), each.boxes)
+            asker.note(time)
             frames += 1
+        scenes.append(asker.compare(each.name, each.recording.up, each.boxes))
+        scenes[-1].check_walls_against(
+            frame for _, frame in islice(each.recording.frames(False), limit)
+        )
     if not (kinds := dict(sorted(shares.summary().items()))):
         raise InputError("no reading lies inside a true box")
     return {
@@ -55,6 +68,7 @@ def named_in_boxes(
         "measure": "points named as their box",
         "examples": frames,
         "shares": kinds,
+        "scenes": summarise(scenes, pictures),
         "mean": float(np.mean([kind["percent"] for kind in kinds.values()])),
     }
 

@@ -1,9 +1,9 @@
-"""Kernels for upright shapes as seen from above: their directions, outlines and boxes."""
+"""Kernels for upright shapes as seen from above: their directions and outlines."""
 
 import numpy as np
 
 from roomsense.geometry.jit import kernel
-from roomsense.support.arrays import Array, Bytes, Floats, Keys
+from roomsense.support.arrays import Array, Bytes, Floats
 
 _BINS = 256
 
@@ -50,22 +50,3 @@ def bridge_rows(marks: Bytes, longest: int, barrier: int) -> Bytes:
                     filled[row, between] = 1
             filled[row, column], last = 1, column
     return filled
-
-
-@kernel
-def in_box(points: Floats, spans: Keys, yaw: float, low: Array, high: Array) -> Keys:
-    """The indices of the points in the box from `low` to `high` along the axes of `yaw`.
-
-    Only the ranges of indices in `spans` are searched.
-    """
-    most = count = 0
-    for span in range(len(spans)):
-        most += spans[span, 1] - spans[span, 0]
-    found, cos, sin = np.empty(most, np.int64), np.cos(yaw), np.sin(yaw)
-    for span in range(len(spans)):
-        for i in range(spans[span, 0], spans[span, 1]):
-            x, y = points[i, 0] * cos + points[i, 1] * sin, points[i, 1] * cos - points[i, 0] * sin
-            is_inside = (low[0] <= x) & (x <= high[0]) & (low[1] <= y) & (y <= high[1])
-            found[count] = i
-            count += is_inside & (low[2] <= points[i, 2]) & (points[i, 2] <= high[2])
-    return found[:count]

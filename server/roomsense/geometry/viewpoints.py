@@ -23,7 +23,9 @@ _NEAREST, _FARTHEST = 1.2, 6.0
 def choose_poses(points: Floats, count: int) -> list[Array]:
     """Up to `count` poses in one storey. Each shows the most that earlier ones have seldom seen."""
     cells = points[grid_subset(points, _CELL).kept]
-    poses = [_pose(*each) for each in product(_standpoints(cells), _HEADINGS, _PITCHES)]
+    eyes = standpoints(cells, _STANDPOINT_CELL)
+    eyes = eyes[np.random.default_rng(0).permutation(len(eyes))[:_MOST_STANDPOINTS]]
+    poses = [level_pose(*each) for each in product(eyes, _HEADINGS, _PITCHES)]
     if not poses:
         return []
     seen = [_well_seen(((cells - p[:3, 3]) @ p[:3, :3]).astype(np.float32)) for p in poses]
@@ -39,21 +41,18 @@ def choose_poses(points: Floats, count: int) -> list[Array]:
     return chosen
 
 
-def _standpoints(cells: Floats) -> Floats:
-    """At eye height over something low, and clear of all surfaces."""
+def standpoints(cells: Floats, apart: float) -> Floats:
+    """At eye height over something low, clear of all surfaces, and about this far `apart`."""
     eye_height = np.percentile(cells[:, 2], 2) + _EYE_HEIGHT
     eyes = cells[cells[:, 2] < eye_height - _CLEARANCE]
     eyes[:, 2] = eye_height
     eyes = eyes[
         np.linalg.norm(cells[nearest_in_tree(cells, eyes)[:, 0]] - eyes, axis=1) > _CLEARANCE
     ]
-    if not len(eyes):
-        return eyes
-    eyes = eyes[grid_subset(eyes, _STANDPOINT_CELL).kept]
-    return eyes[np.random.default_rng(0).permutation(len(eyes))[:_MOST_STANDPOINTS]]
+    return eyes[grid_subset(eyes, apart).kept] if len(eyes) else eyes
 
 
-def _pose(eye: Floats, heading: float, pitch: float) -> Array:
+def level_pose(eye: Floats, heading: float, pitch: float) -> Array:
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = look_rotation(heading, pitch), eye
     return pose

@@ -27,6 +27,7 @@ class StreamMemory:
         self._epoch_reason: EpochReason | None = None
         self.may_grow = True  # Without it, results improve the room's voxels but add none.
         self._space, self._up = space, up
+        self._nowhere = Room(room.classes, capacity=1)  # It is shown to a client that has no place.
         self.trail, self._trust, self.upkeep = Trail(room), Trust(), Upkeep()
 
     @property
@@ -76,9 +77,13 @@ class StreamMemory:
         """What the client is shown, with all its frames so far. It may take as long as a search."""
         self._catch_up()
         self._conclude_visits(also_named=False)
+        return self.view_as_it_stands()
+
+    def view_as_it_stands(self) -> RoomView:
+        """It waits for nothing and changes nothing, so any thread may call it."""
         room, pose, guests = self.trail.shown()
         if pose is None:
-            room = room if self._is_hinted() else room.fresh()
+            room = room if self._is_hinted() else self._nowhere
             pose = room.from_world
         return RoomView(room, pose, self._up or room.up, self.whereabouts, guests)
 

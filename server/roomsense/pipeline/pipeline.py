@@ -1,23 +1,27 @@
 """The path of a frame: decode, recall, and where the room is not known: simplify, segment, fuse."""
 
 from os import PathLike
+from pathlib import Path
 from typing import Self
 
 from numpy.typing import ArrayLike
 
+from roomsense.formats.export_forms import form_of
 from roomsense.frames.anchor import checked_anchor
 from roomsense.frames.frame import Frame
 from roomsense.frames.mesh import Mesh
 from roomsense.frames.result import Result, Whereabouts
 from roomsense.labels import LabelSet
 from roomsense.pipeline.memory import StreamMemory
-from roomsense.pipeline.room_view import SceneOfClient
+from roomsense.pipeline.room_view import RoomView, SceneOfClient
 from roomsense.pipeline.schedule import Schedule
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.pipeline.stages import Stages
 from roomsense.room.opened import OpenedRoom
 from roomsense.room.room import Room
+from roomsense.scene.export import export_room
 from roomsense.segmenters.models import Model, load_model
+from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 from roomsense.support.stopwatch import Stopwatch
 from roomsense.support.threads import labelling
@@ -54,6 +58,7 @@ class Pipeline:
             labels = labels.for_classes(memory.room.classes, self.model.classes)
             self.model = self.model.widened(memory.room.classes)
         self.label_set, self._fuse, self._memory = labels, fuse, memory
+        self._has_bare_points = False
         self._schedule = Schedule(self.model, slimmer or Slimmer(), budget_ms, fuse)
 
     def label(self, frame: Frame, stopwatch: Stopwatch | None = None) -> Result:
@@ -62,6 +67,7 @@ class Pipeline:
             readings = stages.decode()
             is_hurried = bool(self._schedule.budget_ms)
             placed = stages.recall(readings, self.memory, is_hurried) if self._fuse else None
+            self._has_bare_points |= self._fuse and frame.camera is None
             budget = self._schedule.model_for(frame, placed)
             if budget is not None and len(readings.cloud):
                 thinned = stages.simplify(readings, budget, placed)
@@ -79,11 +85,32 @@ class Pipeline:
 
     def scene(self) -> SceneOfClient:
         """The room's `surfaces`, `objects` and `anchors`, and more, as the protocol has them."""
-        return self._fused("a scene").view().scene(self.label_set)
+        self.check_has_views(view := self._fused("a scene").view())
+        return view.scene(self.label_set)
+
+    def export(self, path: str | PathLike[str]) -> None:
+        """Write the room as .ply, .json, .glb, .obj or .svg, as `roomsense rooms export` does."""
+        form = form_of(Path(path))
+        self.check_has_views(view := self._fused("an export").view())
+        save_ids = None if self._opened is None else self._opened.save_ids
+        content = export_room(view.room, form, self.label_set.name, save_ids)
+        with replacing(Path(path)) as file:
+            file.write(content)
+
+    def check_has_views(self, view: RoomView) -> None:
+        """Refuse to describe a room that is empty only because no frame could be added to it."""
+        if self._has_bare_points and not len(view.room):
+            raise InputError(
+                "points without a camera are labelled but not remembered, so there is no room: "
+                "give each frame its camera, or pass the whole scan to roomsense.scene_of, "
+                "`roomsense segment` or POST /v1/segment?format=json",
+                "bad_camera",
+            )
 
     def mesh(self, since: int = 0) -> Mesh:
         """The labelled surface: all of it, or the blocks that changed since a `version`."""
-        return self._fused("a mesh").view().mesh(self.label_set, since)
+        self.check_has_views(view := self._fused("a mesh").view())
+        return view.mesh(self.label_set, since)
 
     def anchor(self, name: str, pose: ArrayLike | None, data: bytes = b"") -> None:
         """Keep a 4 x 4 pose and some bytes in the room. With no pose, delete them."""

@@ -17,10 +17,10 @@ from roomsense.room.surface_nets import CHUNK
 from roomsense.scene.describe import (
     DescribedAnchor,
     DescribedScene,
-    current_scene,
     describe,
     describe_anchors,
 )
+from roomsense.scene.find import current_scene
 from roomsense.support.arrays import Array
 
 # A mesh's version has a tag above these bits, so one from another room or epoch is noticed. The

@@ -4,7 +4,8 @@ from itertools import count
 from typing import Literal
 
 from roomsense.frames.packed import with_id
-from roomsense.protocol.replies import Dropped, Ready, Reply
+from roomsense.protocol.replies import Dropped, Ready, Reply, SceneReply
+from roomsense.protocol.scene_changes import changed_scene
 from roomsense.support.errors import InputError, RoomsenseError
 from roomsense.support.packing import Fields, pack
 
@@ -27,6 +28,7 @@ class ClientSession:
         self.reconnects = 0
         self.resets = 0  # Frames from before and after a change of this are in other coordinates.
         self.is_stopping = False  # The server takes no more frames on this connection.
+        self.watched: SceneReply | None = None  # the scene, if this connection watches it
         self._options, self._ids = options, count()
         self._unanswered: dict[int, RequestKind] = {}
         self._unreadable = 0  # how many of those have had an error that could not name them
@@ -76,6 +78,11 @@ class ClientSession:
 
     def received(self, reply: Reply) -> bool:
         """False for an error that answers nothing, and only announces a close."""
+        if reply["type"] == "scene_change":
+            self.watched = self.watched and changed_scene(self.watched, reply)
+            return True
+        if reply["type"] == "scene" and reply.get("watch"):
+            self.watched = reply
         if "id" not in reply:
             if reply.get("code") in _CLOSING_ERRORS:
                 return False
@@ -89,6 +96,7 @@ class ClientSession:
 
     def disconnected(self) -> list[Dropped]:
         """Answers for the requests that were lost with the connection, oldest first."""
+        self.watched = None
         lost, self._unanswered, self._unreadable = self._unanswered, {}, 0
         return [Dropped(type="dropped", id=number, reason="disconnected") for number in lost]
 

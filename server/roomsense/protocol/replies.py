@@ -8,7 +8,12 @@ from roomsense.support.errors import RoomsenseError
 
 if TYPE_CHECKING:  # These bring Numba, which a client does without.
     from roomsense.labels import DescribedClass
-    from roomsense.scene.describe import DescribedAnchor, DescribedObject, DescribedSurface
+    from roomsense.scene.describe import (
+        DescribedAnchor,
+        DescribedObject,
+        DescribedScene,
+        DescribedSurface,
+    )
 
 # A client gives a frame the last of these itself, when its connection is lost.
 DropReason = Literal["superseded", "stopping", "disconnected"]
@@ -68,7 +73,19 @@ class SceneReply(TypedDict):
     surfaces: "list[DescribedSurface]"
     objects: "list[DescribedObject]"
     anchors: "list[DescribedAnchor]"
+    watch: NotRequired[bool]
     id: NotRequired[int]
+
+
+class SceneChange(TypedDict):
+    type: Literal["scene_change"]
+    epoch: int
+    epoch_reason: EpochReason | None
+    room_pose: list[float] | None
+    added: "DescribedScene"
+    changed: "DescribedScene"
+    removed: list[int]
+    anchors: "list[DescribedAnchor]"
 
 
 class MeshReply(PackedMesh):
@@ -90,7 +107,7 @@ class ResetReply(TypedDict):
 
 FrameAnswer = Labels | Dropped | Error
 OtherReply = SceneReply | MeshReply | AnchorReply | ResetReply | Error
-Reply = FrameAnswer | OtherReply
+Reply = FrameAnswer | OtherReply | SceneChange
 
 
 def error_reply(error: RoomsenseError, number: int | None = None) -> Error:

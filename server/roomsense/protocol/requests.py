@@ -42,6 +42,7 @@ class FrameRequest:
 @dataclass(frozen=True, eq=False)
 class SceneRequest:
     id: int | None = None
+    watch: bool | None = None  # None leaves it as it is.
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,9 @@ def read_request(data: bytes) -> Request | BadRequest:
             stopwatch.lap("decode")
             return FrameRequest(number, message, len(data), stopwatch)
         case "scene":
-            return SceneRequest(number)
+            if not isinstance(watch := message.get("watch"), bool | None):
+                return BadRequest(InputError("watch must be true or false", "bad_message"), number)
+            return SceneRequest(number, watch)
         case "mesh":
             if type(since := message.get("since", 0)) is not int:
                 text = "since must be the integer `version` of an earlier mesh"

@@ -48,8 +48,8 @@ class EndedSessions(Generic[State]):
         return session in self._kept
 
     @property
-    def states(self) -> list[State]:
-        return [kept.state for kept in list(self._kept.values())]
+    def states(self) -> dict[str, State]:
+        return {session: kept.state for session, kept in list(self._kept.items())}
 
     def keep(self, session: str, state: State, terms: Terms, is_brief: bool, now: float) -> None:
         """A brief session loses little, so a flood of them does not push out the others."""

@@ -166,6 +166,22 @@ def hash_blocks(block_keys: Keys, count: int, size: int) -> Array:
     return table
 
 
+@kernel
+def slots_under(blocks: BlockTable, count: int, low: Keys, high: Keys) -> Indices:
+    """The slots of the blocks whose first place lies from `low` to before `high`, in x and y."""
+    inside, found = np.empty(count, np.int32), 0
+    for block in range(1, count + 1):
+        x, y, _ = cell_at(blocks.keys[block])
+        inside[found] = block
+        found += (low[0] <= x) & (x < high[0]) & (low[1] <= y) & (y < high[1])
+    slots, held = np.empty(found * SIDE**3 + 1, np.int32), 0
+    for block in inside[:found]:
+        for slot in blocks.places[block]:
+            slots[held] = slot
+            held += slot != 0
+    return slots[:held].copy()
+
+
 @inlined
 def _block_parities(bits: int) -> np.uint64:
     """Which of a key's three coordinates have their lowest block bit set."""

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from roomsense.geometry.jit import inlined, kernel
+from roomsense.geometry.voxels import cell_keys
 from roomsense.room.blocks import (
     SIDE,
     SLACK,
@@ -89,6 +90,15 @@ class DistanceField(BlockStore):
             self.blocks.places[numbers], self.blocks.seen[numbers] = places, numbers
         self.version = len(keys)
 
+    def seen_since(self, version: int) -> Keys:
+        """The keys of the blocks that were written after this `version`."""
+        used = slice(1, self.block_count + 1)
+        return self.blocks.keys[used][self.blocks.seen[used] > version]
+
+    def nearest(self, points: Floats) -> tuple[Floats, Floats]:
+        """The distance and weight at each point's nearest place. It is quicker than `sample`."""
+        return _nearest_all(self.blocks, points)
+
     def sample(self, points: Floats) -> tuple[Floats, Floats, Floats]:
         """At each point: the distance, its gradient, and the weight, which is 0 if unseen."""
         return _sample_all(self.blocks, points)
@@ -166,6 +176,17 @@ def _sample_all(blocks: BlockTable, points: Floats) -> tuple[Floats, Floats, Flo
             table, block_keys, places, points[i, 0], points[i, 1], points[i, 2]
         )
     return distances, gradients, weights
+
+
+@kernel
+def _nearest_all(blocks: BlockTable, points: Floats) -> tuple[Floats, Floats]:
+    table, block_keys, _, places = blocks
+    distances, weights = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
+    for i, key in enumerate(cell_keys(points, VOXEL)):
+        block, place = table[probe(table, block_keys, key)], place_of(key)
+        distances[i] = places[block, place, 0] * np.float32(DISTANCE_UNIT)
+        weights[i] = places[block, place, 1] * np.float32(WEIGHT_UNIT)
+    return distances, weights
 
 
 @kernel

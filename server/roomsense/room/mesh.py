@@ -64,8 +64,7 @@ class RoomMesh:
 
     def _stale_keys(self, room: Room) -> list[int]:
         field, field_clock, removals = room.field, room.field.version, room.field.removals
-        used = slice(1, field.block_count + 1)
-        keys = field.blocks.keys[used][field.blocks.seen[used] > self._field_clock]
+        keys = field.seen_since(self._field_clock)
         if self.version:
             self._voxel_clock, points = room.changed_points(self._voxel_clock)
             keys = np.concatenate([keys, aligned_keys(cell_keys(points, VOXEL), SIDE)])
@@ -103,7 +102,7 @@ def mesh_of(room: Room, label_set: LabelSet) -> RoomMesh:
 def whole_mesh(room: Room, label_set: LabelSet) -> LabelledMesh:
     """In the coordinates of the room's first client."""
     if not (pieces := mesh_of(room, label_set).changes(room, 0)[1].values()):
-        raise InputError(f"room {room.name!r} has no surface yet: scan more of it", "not_found")
+        raise InputError("the room has no surface yet: scan more of it", "not_found")
     vertices, triangles, labels = zip(*pieces, strict=True)
     firsts = np.cumsum([0, *map(len, vertices[:-1])])
     joined = np.concatenate([each + first for each, first in zip(triangles, firsts, strict=True)])

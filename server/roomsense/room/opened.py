@@ -27,6 +27,12 @@ class OpenedRoom:
             self._lock.release()
             raise
 
+    def save_ids(self, room: Room) -> int:
+        """Save the room if it has given out new ids. Returns the first id that is not saved."""
+        if room is self.room and room.last_scene.next_id > self._store.first_unsaved_id(room):
+            self._store.save(room)
+        return room.last_scene.next_id
+
     def close(self) -> None:
         """If the save fails, the room stays open, and this may be called again."""
         if not self._store.is_saved(self.room):

@@ -16,7 +16,7 @@ from roomsense.geometry.simplify import GridSubset, grid_subset
 from roomsense.geometry.voxels import cell_keys
 from roomsense.labels import NO_LABEL, LabelSet, floor_classes, label_sets
 from roomsense.room.anchors import Anchors
-from roomsense.room.blocks import lazy_zeros, slots_around
+from roomsense.room.blocks import lazy_zeros, slots_around, slots_under
 from roomsense.room.depth_map import DepthMap
 from roomsense.room.evidence import (
     SATURATION,
@@ -92,7 +92,7 @@ class Room:
         self.is_deleted = False
         self.clock = 0  # counts the frames recalled and the results fused
         self.version = 0  # the clock at the last change
-        self.last_scene, self._scene_version = Scene(), 0
+        self.last_scene, self._scene_revision = Scene(), (0, 0)
         self._grid = VoxelGrid(capacity, len(classes), least_blocks)
         self.field, self.anchors = DistanceField(capacity), Anchors()
         self._decided: dict[LabelSet, Bytes] = {}
@@ -278,24 +278,32 @@ class Room:
     def snapshot(self) -> Snapshot:
         return Snapshot(**self.columns("points", "toward", "evidence"), classes=self.classes)
 
+    def slots_under(self, low: Keys, high: Keys) -> tuple[Indices, Floats, Bytes]:
+        """The slots, points and labels of the voxels in a rectangle of whole blocks' cells."""
+        with self._lock:
+            slots = slots_under(self._grid.blocks, self._grid.block_count, low, high)
+        labels = self._decided[self.label_set].take(slots, axis=0)[:, 0]
+        return slots, self._grid.voxels.points.take(slots, axis=0), labels
+
+    def snapshot_of(self, slots: Indices) -> Snapshot:
+        """It takes no lock, so a row may be a frame newer than the others."""
+        voxels = self._grid.voxels
+        points, toward = voxels.points.take(slots, axis=0), voxels.toward.take(slots, axis=0)
+        return Snapshot(points, toward, voxels.evidence.take(slots, axis=0), self.classes)
+
     @property
     def has_current_scene(self) -> bool:
-        return self.version == self._scene_version
+        return self.revision[:2] == self._scene_revision
 
-    def update_scene(
-        self, find: Callable[[Snapshot, Scene], Scene], guests: Sequence[tuple["Room", Array]] = ()
-    ) -> Scene:
-        """`find` gets the voxels and the last scene, and is called only if they have changed.
+    def update_scene(self, find: Callable[[], Scene], has_guests: bool = False) -> Scene:
+        """`find` is called only if the room has changed.
 
-        `guests` are other rooms with their poses in this one. They count for this scene alone.
+        A scene that `has_guests` includes other rooms' voxels, so it is never taken as current.
         """
         with self._finding_scene:
-            if (version := self.version) != self._scene_version or guests:
-                snapshot = self.snapshot()
-                for guest, pose in guests:
-                    snapshot = snapshot.joined(guest.snapshot(), pose)
-                self.last_scene = find(snapshot, self.last_scene)
-                self._scene_version = -1 if guests else version
+            if (revision := self.revision[:2]) != self._scene_revision or has_guests:
+                self.last_scene = find()
+                self._scene_revision = (-1, -1) if has_guests else revision
             return self.last_scene
 
     def to_world(self, points: Floats) -> Array:

@@ -23,14 +23,14 @@ from roomsense.support.atomic import replacing
 from roomsense.support.errors import InputError
 from roomsense.support.schema import Strict, describe
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 _HEADER, _MAX_HEADER_BYTES = "room.json", 16 << 20
 _IDENTITY, _ANCHORS = "identity.txt", "anchors.json"
 _READ_BYTES = 4 << 20
 
 
 class Header(Strict):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     name: str
     space: str | None
     up: Literal["y", "z"]
@@ -127,7 +127,7 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
 def _header(archive: zipfile.ZipFile) -> Header:
     with archive.open(_HEADER) as member:
         fields = json.loads(member.read(_MAX_HEADER_BYTES))
-    if fields["format"] not in (1, FORMAT):
+    if fields["format"] not in (1, 2, FORMAT):
         raise InputError(f"it has format {fields['format']}, which needs a later roomsense")
     try:
         return Header.model_validate(fields)

@@ -9,6 +9,8 @@ from roomsense.support.arrays import Array
 from roomsense.support.schema import Strict
 
 Vector = tuple[float, float, float]
+Ring = Annotated[tuple[tuple[float, float], ...], Field(min_length=3)]
+Region = Annotated[tuple[Ring, ...], Field(min_length=1)]  # an outline in x and y, then its holes
 SurfaceKind = Literal["floor", "wall", "ceiling", "top"]
 
 
@@ -17,10 +19,7 @@ class Surface(Strict):
     kind: SurfaceKind
     polygon: Annotated[tuple[Vector, ...], Field(min_length=3)]  # counter-clockwise from free space
     object: int | None = None
-
-    @classmethod
-    def through(cls, kind: SurfaceKind, corners: Array) -> "Surface":
-        return cls(kind=kind, polygon=corners.tolist())
+    free: tuple[Region, ...] = ()  # the parts of a floor or top that are known to be empty
 
     def across(self) -> Array:
         """The normal, times the area."""
@@ -36,6 +35,9 @@ class Box(Strict):
     center: Vector
     size: Vector
     yaw: float
+    front: float | None = None  # the heading that it faces, from +x toward +y
+    wall: int | None = None  # the id of the wall that it is set into or hangs on
+    is_opening: bool = False  # an open doorway, whose label is that of its wall
 
 
 class Scene(Strict):

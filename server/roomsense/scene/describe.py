@@ -1,17 +1,23 @@
 """A room's scene as clients get it."""
 
 import math
-from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
+import shapely
 
 from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.labels import LabelSet
 from roomsense.room.room import Room
-from roomsense.room.stored_scene import Box, Scene, Surface, SurfaceKind
-from roomsense.scene.find import find_scene
+from roomsense.room.stored_scene import Box, Region, Scene, Surface, SurfaceKind
+from roomsense.scene.find import current_scene
 from roomsense.support.arrays import Array
+
+
+class DescribedRegion(TypedDict):
+    polygon: list[list[float]]
+    holes: list[list[list[float]]]
+    area: float
 
 
 class DescribedSurface(TypedDict):
@@ -21,6 +27,7 @@ class DescribedSurface(TypedDict):
     normal: list[float]
     area: float
     object: NotRequired[int]
+    free: NotRequired[list[DescribedRegion]]
 
 
 class DescribedObject(TypedDict):
@@ -31,6 +38,8 @@ class DescribedObject(TypedDict):
     center: list[float]
     size: list[float]
     yaw: float
+    front: list[float] | None
+    wall: NotRequired[int]
 
 
 class DescribedAnchor(TypedDict):
@@ -42,11 +51,6 @@ class DescribedAnchor(TypedDict):
 class DescribedScene(TypedDict):
     surfaces: list[DescribedSurface]
     objects: list[DescribedObject]
-
-
-def current_scene(room: Room, guests: Sequence[tuple[Room, Array]] = ()) -> Scene:
-    """Finds it again if the room has changed, which takes far longer than a frame."""
-    return room.update_scene(find_scene, guests)
 
 
 def describe_room(room: Room, label_set: LabelSet | None = None) -> DescribedScene:
@@ -83,18 +87,32 @@ def _surface(surface: Surface, turn: Array, origin: Array) -> DescribedSurface:
     )
     if surface.object is not None:
         described["object"] = surface.object
+    if surface.kind in ("floor", "top"):
+        lifted = origin + surface.polygon[0][2] * turn[2]
+        described["free"] = [_region(region, turn[:2], lifted) for region in surface.free]
     return described
+
+
+def _region(region: Region, turn: Array, origin: Array) -> DescribedRegion:
+    polygon, *holes = ((ring @ turn + origin).tolist() for ring in region)
+    return {"polygon": polygon, "holes": holes, "area": shapely.Polygon(region[0], region[1:]).area}
 
 
 def _object(box: Box, turn: Array, origin: Array, up: str, label_set: LabelSet) -> DescribedObject:
     heading = math.atan2(turn[1, 0], turn[0, 0])  # of the world's x axis, which is always level
     label = label_set.group_of[box.label]
-    return DescribedObject(
+    described = DescribedObject(
         id=box.id,
         label=label,
-        name=label_set.classes[label],
+        name="opening" if box.is_opening else label_set.classes[label],
         confidence=box.confidence,
         center=(box.center @ turn + origin).tolist(),
         size=(box.size @ np.abs(TO_Z_UP[up])).tolist(),
         yaw=math.remainder(box.yaw - heading, math.tau),
+        front=None,
     )
+    if box.front is not None:
+        described["front"] = ((math.cos(box.front), math.sin(box.front)) @ turn[:2]).tolist()
+    if box.wall is not None:
+        described["wall"] = box.wall
+    return described

@@ -6,44 +6,43 @@ import json
 import secrets
 from collections.abc import Callable
 
+import numpy as np
+
+from roomsense.formats.export_forms import check_form
+from roomsense.formats.floor_plan import floor_plan_svg
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.labels import LabelSet, find_label_set
 from roomsense.room.mesh import whole_mesh
 from roomsense.room.room import Room
 from roomsense.room.stored_scene import Scene
-from roomsense.scene.describe import current_scene, describe, describe_anchors
-from roomsense.support.errors import InputError
+from roomsense.scene.describe import describe, describe_anchors
+from roomsense.scene.find import current_scene
+from roomsense.scene.shapes import solids_of, storeys_of
 
-MEDIA_TYPES = {
-    "ply": "application/octet-stream",
-    "json": "application/json",
-    "glb": "model/gltf-binary",
-    "obj": "model/obj",
-}
 _NEVER_ISSUED = 1 << 40  # A room counts its ids from 1, and will never come this far.
 
 
-def check_form(form: str) -> None:
-    if form not in MEDIA_TYPES:
-        raise InputError(f"format must be ply, json, glb or obj, not {form[:40]!r}", "bad_option")
-
-
 def export_room(
-    room: Room, form: str, labels: str | None, save_ids: Callable[[Room], int]
+    room: Room, form: str, labels: str | None, save_ids: Callable[[Room], int] | None = None
 ) -> bytes:
-    """PLY has a point for each voxel; JSON has the scene; GLB and OBJ have the mesh.
+    """PLY has a point for each voxel, OBJ the mesh, JSON and SVG the scene, and GLB both.
 
     `save_ids` tries to save the room's new ids, and returns the first one that is not saved.
     """
     check_form(form)
     label_set = find_label_set(room.classes, labels, "this room")
     if form == "ply":
-        return _as_ply(room, label_set)
-    if form != "json":
-        mesh = whole_mesh(room, label_set)
-        return mesh.glb() if form == "glb" else mesh.obj()
+        labelled_voxels(room, label_set).save(file := io.BytesIO())
+        return file.getvalue()
+    if form == "obj":
+        return whole_mesh(room, label_set).obj()
     scene = current_scene(room)
-    scene = _with_lasting_ids(scene, save_ids(room))
+    if form == "svg":
+        return floor_plan_svg(storeys_of(scene, room.classes, label_set), room.name or "Floor plan")
+    scene = scene if save_ids is None else _with_lasting_ids(scene, save_ids(room))
+    if form == "glb":
+        to_world, solids = np.linalg.inv(room.from_world), solids_of(scene, room.classes, label_set)
+        return whole_mesh(room, label_set).glb([s._replace(pose=to_world @ s.pose) for s in solids])
     about = {"format": 1, "name": room.name, "space": room.space, "up": room.up}
     contents = {"voxels": len(room), "classes": label_set.described()}
     things = describe(scene, room.from_world, room.up, label_set)
@@ -54,11 +53,10 @@ def export_room(
     return json.dumps({**about, **contents, **things, "anchors": anchors}).encode()
 
 
-def _as_ply(room: Room, label_set: LabelSet) -> bytes:
-    columns, file = room.columns("points", "evidence"), io.BytesIO()
+def labelled_voxels(room: Room, label_set: LabelSet) -> LabelledCloud:
+    columns = room.columns("points", "evidence")
     decided, points = label_set.decide(columns["evidence"]), room.to_world(columns["points"])
-    LabelledCloud(points, decided[:, 0], decided[:, 1], label_set.classes, room.up).save(file)
-    return file.getvalue()
+    return LabelledCloud(points, decided[:, 0], decided[:, 1], label_set.classes, room.up)
 
 
 def _with_lasting_ids(scene: Scene, first_unsaved: int) -> Scene:
@@ -72,5 +70,8 @@ def _with_lasting_ids(scene: Scene, first_unsaved: int) -> Scene:
         each.model_copy(update={"id": lasting(each.id), "object": lasting(each.object)})
         for each in scene.surfaces
     )
-    objects = (each.model_copy(update={"id": lasting(each.id)}) for each in scene.objects)
+    objects = (
+        each.model_copy(update={"id": lasting(each.id), "wall": lasting(each.wall)})
+        for each in scene.objects
+    )
     return Scene(surfaces=tuple(surfaces), objects=tuple(objects))

@@ -1,79 +1,71 @@
-"""The floor, walls and ceilings of a storey."""
+"""The floors, ceilings and walls of part of a room."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
 
-from roomsense.room.snapshot import VOXEL
-from roomsense.room.stored_scene import Surface
-from roomsense.scene.outlines import corners, outline
-from roomsense.scene.storey import LEAST_HEADROOM, LevelSurface, Storey, level_surfaces
+from roomsense.scene.cells import CELL
+from roomsense.scene.corners import join_walls
+from roomsense.scene.floors import ceiling_over, find_floors
+from roomsense.scene.grouping import main_yaw
+from roomsense.scene.levels import Levels
+from roomsense.scene.observed import Observed
+from roomsense.scene.openings import Hole, trim_and_pierce
+from roomsense.scene.structure import FLOOR, WALL, Structure
 from roomsense.scene.walls import Wall, find_walls
-from roomsense.support.arrays import Array
 
-_LEAST_CEILING = 0.3  # m2
-_CEILING_MARGIN = 0.1
-_UNSEEN_FLOOR, _UNSEEN_CEILING = 2.5, 1.0  # the longest gaps that are filled
-_NARROWEST = 0.2
+_MOST_OPEN = 0.85  # A wall with a larger share of doorways is none.
 
 
-def find_shell(storey: Storey) -> tuple[list[Surface], list[Wall]]:
-    """Find the storey's floor, ceilings and walls, and claim their voxels."""
-    voxels, ceilings = storey.voxels, _ceilings(storey)
-    storey.claim_floor()
-    highest = ceilings[-1].height if ceilings else np.inf
-    is_above = storey.is_here & (voxels.heights > highest + 2 * _CEILING_MARGIN)
-    is_roofed = bool(ceilings) and is_above.sum() < 0.01 * storey.is_here.sum()
-    for ceiling in ceilings:
-        voxels.is_unclaimed[ceiling.members] = False
-    if is_roofed:
-        voxels.is_unclaimed[storey.is_here & (voxels.heights > highest - _CEILING_MARGIN)] = False
-    walls = find_walls(storey, highest if is_roofed else None)
-
-    surfaces, plan = [], shapely.Polygon()
-    if storey.floor and (plan := _floor_plan(storey, storey.floor, ceilings, walls)):
-        surfaces.append(Surface.through("floor", corners(plan, storey.floor.height, True)))
-    for ceiling in ceilings:
-        # Cameras seldom point up, so a lone ceiling is taken to cover the floor.
-        if not (plan and is_roofed and len(ceilings) == 1):
-            points = voxels.points.take(ceiling.members, 0)
-            plan = outline(points, storey.yaw, _UNSEEN_CEILING, _NARROWEST)
-        if plan:
-            surfaces.append(Surface.through("ceiling", corners(plan, ceiling.height, False)))
-    return surfaces + [Surface.through("wall", wall.corners()) for wall in walls], walls
+@dataclass(frozen=True, eq=False)
+class Floor:
+    polygon: shapely.Polygon
+    height: float
+    ceiling: float | None
+    yaw: float
 
 
-def _ceilings(storey: Storey) -> list[LevelSurface]:
-    ceiling = storey.voxels.kinds["ceiling"]
-    patches = [
-        patch
-        for patch in storey.patches
-        if patch.normal[2] < 0
-        and not storey.above_floor(patch.centre[2]) < LEAST_HEADROOM
-        and (patch.shares[ceiling] > 0.3 or patch.area > 1)
-    ]
-    return [
-        level for level in level_surfaces(storey.voxels, patches) if level.area >= _LEAST_CEILING
-    ]
+@dataclass
+class Shell:
+    floors: list[Floor] = field(default_factory=list)
+    walls: list[tuple[Wall, list[Hole]]] = field(default_factory=list)  # each with its holes
 
 
-def _floor_plan(
-    storey: Storey, floor: LevelSurface, ceilings: list[LevelSurface], walls: list[Wall]
-) -> shapely.Polygon:
-    """The floor's outline: where it was seen, and under furniture, ceilings and walls."""
-    voxels = storey.voxels
-    is_over = np.zeros(len(voxels.points), bool)
-    for patch in storey.patches:  # Only flat patches count, as stray readings may be anywhere.
-        is_over[patch.members] = patch.area > 0.1 and patch.centre[2] > floor.height
-    is_over &= voxels.is_unclaimed
-    for level in (floor, *ceilings):
-        is_over[level.members] = True
-    feet: list[Array] = [np.empty((0, 2))]
-    for wall in walls:
-        if wall.low[2] <= floor.height:
-            # Noise scatters floor readings past the wall, so the wall's foot gives the edge.
-            edge = wall.slab(0.1, -0.15).grown(0.2, floor.height - 1, wall.high[2] + 1)
-            is_over[storey.within(edge)] = False
-            right, left = wall.corners()[:2, :2]
-            feet.append(np.linspace(left, right, int(2 * wall.size[0] / VOXEL) + 2))
-    points = voxels.points.compress(is_over, 0)
-    return outline(points, storey.yaw, _UNSEEN_FLOOR, _NARROWEST, np.concatenate(feet))
+def find_shell(cells: Structure, observed: Observed) -> Shell:
+    shell, levels = Shell(), Levels.of(cells.with_role(FLOOR).points, CELL**2)
+    if not len(cells):
+        return shell
+    if len(levels.heights):
+        grounds, storey_of = levels.under(cells.points), levels.storeys(cells.rows[:, 2])
+    else:
+        grounds, storey_of = np.full(len(cells), cells.rows[:, 2].min()), np.zeros(len(cells))
+    for storey in np.unique(storey_of):
+        own, own_grounds = cells.where(storey_of == storey), grounds[storey_of == storey]
+        upright = own.with_role(WALL)
+        yaw = main_yaw((upright if len(upright) else own).points)
+        lowest = float(own_grounds.min())
+        walls = find_walls(upright, yaw, lowest, observed) if len(upright) else []
+        walls = join_walls(walls, observed)
+        floors = [
+            Floor(polygon, height, ceiling_over(polygon, height, own), yaw)
+            for polygon, height in find_floors(own, own_grounds, walls, yaw)
+        ]
+        shell.floors += floors
+        for wall in walls:
+            _stand(wall, floors)
+            holes = trim_and_pierce(wall, observed)
+            open_area = sum(hole.box.size[::2].prod() for hole in holes if hole.name == "opening")
+            if open_area < _MOST_OPEN * wall.size[::2].prod():
+                shell.walls.append((wall, holes))
+    return shell
+
+
+def _stand(wall: Wall, floors: list[Floor]) -> None:
+    """Let it reach from the floor in front of it to that floor's ceiling."""
+    foot = shapely.LineString(wall.ends() + CELL * wall.normal)
+    lengths = shapely.length(shapely.intersection([floor.polygon for floor in floors], foot))
+    if floors and lengths.max() > 0:
+        floor = floors[lengths.argmax()]
+        top = wall.high[2] if floor.ceiling is None else floor.ceiling
+        wall.low[2], wall.high[2] = floor.height, max(top, floor.height + CELL)

@@ -1,212 +1,150 @@
-"""Walls: one upright rectangle for each, through its doors, windows and pictures."""
+"""Walls as far as they were seen: one upright rectangle for each, across its doorways."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
+from roomsense.geometry.cuboid import Cuboid
+from roomsense.geometry.lines import find_lines
 from roomsense.geometry.rotations import yaw_rotation
-from roomsense.room.snapshot import VOXEL
-from roomsense.scene.fitting import TurnedBox, median
-from roomsense.scene.kinds import ON_WALLS
-from roomsense.scene.storey import SQUARE_ANGLE, Storey
-from roomsense.scene.voxels import PlanePatch, members_of
-from roomsense.support.arrays import Array, Floats
+from roomsense.geometry.voxels import cell_keys, number_cells
+from roomsense.scene.cells import CELL
+from roomsense.scene.observed import Observed
+from roomsense.scene.structure import Structure
+from roomsense.support.arrays import Array
 
-_PARALLEL = 0.94  # a cosine
-_SAME_PLANE = 0.13
-_DOORWAY, _LONGEST_GAP = 1.3, 5.0
-_LEAST_AREA, _LEAST_SIDE = 0.4, 0.3
-_WIDEST_CUPBOARD = 1.7
-OVER_FURNITURE, _WIDEST_FURNITURE, _FURNITURE_DEPTH = 2.25, 3.0, 0.9
-# Furniture can hide this much of a wall's foot, and cameras can miss as much of its top.
-_MOST_HIDDEN = 1.3
-_CORNER_REACH = 0.8
-_LEAST_MARGIN, _MOST_MARGIN, _BEHIND = 0.015, 0.1, 0.3
+_LEAST_AREA, _LEAST_ASKEW_AREA, _LEAST_HEIGHT = 0.25, 1.2, 0.6
+_SQUARE, _BEND = math.radians(12), 0.05  # Making a wall square may move its ends this far.
+_BREAK, _WIDEST_DOORWAY, _LONGEST_UNSEEN = 0.35, 2.4, 4.0
+_RECESS = 0.8  # A wall this near behind a gap makes the gap a recess, and no doorway.
+_SAME_WALL = 0.3
+_HIGHEST_FOOT = 1.8  # A face that begins higher above the floor is no wall.
+_PROBE_HEIGHTS = np.array([0.5, 1.1, 1.7])
 
 
 @dataclass(eq=False)
-class Wall(TurnedBox):
+class Wall(Cuboid):
     """A box without thickness. Its own x runs along the wall, and its y points into the room."""
 
-    noise_margin: float = 0  # how far noise scatters its readings
+    cells: Structure  # those in its plane
 
     @property
     def normal(self) -> Array:
-        return np.array([-np.sin(self.yaw), np.cos(self.yaw), 0])
+        return np.array([-math.sin(self.yaw), math.cos(self.yaw)])
 
-    def along_and_ahead(self, x: float, y: float) -> tuple[float, float]:
-        """How far a point lies along the wall from its start, and how far ahead of the wall."""
-        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        return x * cos + y * sin - self.low.item(0), y * cos - x * sin - self.low.item(1)
+    @property
+    def direction(self) -> Array:
+        return np.array([math.cos(self.yaw), math.sin(self.yaw)])
+
+    def points_at(self, along: Array, heights: Array, behind: float = 0) -> Array:
+        """A grid of points on its plane, or behind that: `along` x `heights` x 3."""
+        points = np.empty((len(along), len(heights), 3), np.float32)
+        points[..., :2] = (along[:, None] * self.direction + (self.low[1] - behind) * self.normal)[
+            :, None
+        ]
+        points[..., 2] = heights
+        return points
 
     def corners(self) -> Array:
         (left, y, bottom), (right, _, top) = self.low, self.high
         local = [(right, y, bottom), (left, y, bottom), (left, y, top), (right, y, top)]
         return np.array(local) @ yaw_rotation(-self.yaw)
 
-    def slab(self, behind: float, ahead: float) -> TurnedBox:
-        """The box that reaches this far behind the wall and this far ahead of it."""
-        return TurnedBox(self.yaw, self.low - (0, behind, 0), np.add(self.high, (0, ahead, 0)))
+    def ends(self) -> Array:
+        return self.corners()[1::-1, :2]
+
+    def between(self, start: float, stop: float) -> "Wall":
+        along = self.cells.rows[:, :2] @ self.direction
+        low, high = np.array([start, *self.low[1:]]), np.array([stop, *self.high[1:]])
+        return replace(
+            self, low=low, high=high, cells=self.cells.where((along > start) & (along < stop))
+        )
+
+    def is_open_at(self, along: Array, observed: Observed) -> Array:
+        return _is_open(self.points_at(along, np.zeros(1))[:, 0, :2], self.low[2], observed)
 
 
-def find_walls(storey: Storey, ceiling: float | None) -> list[Wall]:
-    """Find the storey's walls, and claim their voxels."""
-    upright = [patch for patch in storey.patches if not patch.normal[2]]
-    centres, normals = np.array([p.centre for p in upright]), np.array([p.normal for p in upright])
-    is_ungrouped, found = np.ones(len(upright), bool), []
-    for index, patch in enumerate(upright):
-        if not is_ungrouped[index] or patch.area < _LEAST_AREA / 3 or not _is_wall(storey, patch):
-            continue
-        group, is_ungrouped[index] = [patch], False
-        wall = _fitted(storey, group)
-        # A short wall's direction is unsure, so it is made square to the room.
-        if wall.size[0] < 2 and abs(storey.skew(wall.yaw)) < 2 * SQUARE_ANGLE:
-            points = storey.voxels.points.take(patch.members, 0)
-            wall = _at_yaw(points, wall.yaw - storey.skew(wall.yaw))
-        for _ in range(4):  # Each fit is more exact than the last, so more patches may join.
-            offsets = np.abs(centres @ wall.normal - wall.low[1])
-            in_plane = is_ungrouped & (normals @ wall.normal > _PARALLEL) & (offsets < _SAME_PLANE)
-            joined = [k for k in np.flatnonzero(in_plane) if _joins(storey, wall, upright[k])]
-            is_ungrouped[joined] = False
-            group += [upright[k] for k in joined]
-            if joined or len(group) == 1:
-                wall = _fitted(storey, group)
-            if not joined:
-                break
-        if _is_solid(storey, wall, members := members_of(group)):
-            found.append((wall, members))
+def find_walls(cells: Structure, yaw: float, floor: float, observed: Observed) -> list[Wall]:
+    """From the wall cells of one storey, whose lowest floor has the height `floor`."""
+    points = cells.points
+    quarter = np.rint((np.arctan2(*cells.normals.T[::-1]) - yaw) / (math.pi / 2)) % 4
+    keys = cell_keys(np.column_stack([points[:, :2], quarter]).astype(np.float32), CELL)
+    column_of, _ = number_cells(keys)
+    areas = np.bincount(column_of, cells.areas) + 1e-9
+    sums = [np.bincount(column_of, cells.areas * c) for c in (*points.T[:2], *cells.normals.T)]
+    columns = np.column_stack(sums) / areas[:, None]
+    columns[:, 2:] /= np.hypot(*columns[:, 2:].T)[:, None] + 1e-9
+    # A beam or a lintel has air under it, and does not show where a wall stands.
+    is_standing = ~_is_open(columns[:, :2], floor, observed)
+    line_of, normals = find_lines(columns, areas * is_standing, _LEAST_AREA / 2)
 
-    seen = [wall for wall, _ in found]
-    found = [(wall, members) for wall, members in found if not _is_spurious(storey, wall, seen)]
-    walls = [wall for wall, _ in found]
-    for wall in walls:
-        if storey.floor and storey.above_floor(wall.low[2]) < _MOST_HIDDEN:
-            wall.low[2] = storey.floor.height
-        if ceiling is not None and ceiling - wall.high[2] < _MOST_HIDDEN:
-            wall.high[2] = max(ceiling, wall.low[2] + _LEAST_SIDE)
-    _meet_at_corners(walls)
-    for wall, members in found:
-        _claim_voxels(storey, wall, members)
+    walls: list[Wall] = []
+    line_of, is_standing = line_of[column_of], is_standing[column_of]
+    for line, (x, y) in enumerate(normals.tolist()):
+        heading, is_own = math.atan2(-x, y), line_of == line
+        for piece in _pieces(cells.where(is_own & is_standing), heading, floor, columns, observed):
+            box = _fitted(piece, heading, yaw, floor)
+            wall = box and Wall(box.yaw, box.low, box.high, cells.where(is_own))
+            if wall and not any(_is_copy(wall, other) for other in walls):
+                walls.append(wall)
     return walls
 
 
-def _claim_voxels(storey: Storey, wall: Wall, members: Array) -> None:
-    """Claim the voxels within the wall's noise, and those near it that are not furniture."""
-    voxels, normal, offset = storey.voxels, wall.normal, wall.low[1]
-    wall.noise_margin = min(max(3 * _noise(storey, wall, members), _LEAST_MARGIN), _MOST_MARGIN)
-    slab = wall.slab(_BEHIND, _MOST_MARGIN)
-    near = storey.within(slab.grown(0, slab.low[2] - 0.2, slab.high[2] + 0.2))
-    is_in_margin = voxels.points.take(near, 0) @ normal - offset < wall.noise_margin
-    is_wall = is_in_margin | (voxels.share(near, voxels.kinds.is_furniture) < 0.25)
-    voxels.is_unclaimed[near[is_wall]] = False
+def _is_open(plan: Array, floor: float, observed: Observed) -> Array:
+    """Whether a camera saw through most heights at which someone walks, over each of these spots."""
+    probes = np.empty((len(plan), len(_PROBE_HEIGHTS), 3), np.float32)
+    probes[..., :2], probes[..., 2] = plan[:, None], floor + _PROBE_HEIGHTS
+    return observed.is_empty(probes).sum(axis=1) > 1
 
 
-def _is_wall(storey: Storey, patch: PlanePatch) -> bool:
-    kinds, top = storey.voxels.kinds, storey.voxels.heights.take(patch.members).max()
-    if "wall" not in kinds:
-        return patch.area > 1 and not storey.above_floor(top) < 1.5
-    wall, on_walls = patch.shares[kinds["wall"]], patch.shares @ kinds.among(*ON_WALLS)
-    is_tall = storey.above_floor(top) > OVER_FURNITURE and patch.area > 1.5
-    return bool((wall > 0.2 and on_walls > 0.5) or (is_tall and on_walls > 0.2))
+def _pieces(
+    cells: Structure, yaw: float, floor: float, columns: Array, observed: Observed
+) -> list[Structure]:
+    """The cells of one line, cut at each gap that is neither a doorway nor merely unseen."""
+    turn = yaw_rotation(yaw)[:2, :2]
+    along, across = (cells.rows[:, :2] @ turn).T
+    order = np.argsort(along)
+    cells, along, offset = cells.where(order), along[order], float(across.mean())
+    runs = list(pairwise([0, *(np.flatnonzero(np.diff(along) > _BREAK) + 1), len(along)]))
+    runs = [run for run in runs if cells.areas[slice(*run)].sum() > _LEAST_AREA / 4]
+    pieces = runs[:1]
+    for first, last in runs[1:]:
+        steps = np.arange(along[pieces[-1][1] - 1], along[first], CELL)
+        x, y = (columns[:, :2] @ turn).T
+        is_behind = (x > steps[0]) & (x < steps[-1]) & (columns[:, 2:] @ turn[:, 1] > 0.8)
+        is_behind &= (y < offset - CELL) & (y > offset - _RECESS)
+        gap = steps[:, None] * turn[:, 0] + offset * turn[:, 1]
+        is_bridged = (
+            len(steps) * CELL < _LONGEST_UNSEEN
+            and is_behind.sum() < len(steps) / 3
+            and _is_open(gap, floor, observed).sum() * CELL < _WIDEST_DOORWAY
+        )
+        pieces.append((pieces.pop()[0] if is_bridged else first, last))
+    return [cells.where(slice(*piece)) for piece in pieces]
 
 
-def _fitted(storey: Storey, patches: list[PlanePatch]) -> Wall:
-    points = storey.voxels.points.take(members_of(patches), 0)
-    x, y = points[:, 0] - points[:, 0].mean(), points[:, 1] - points[:, 1].mean()
-    yaw = float(np.arctan2(2 * (x * y).sum(), (x * x - y * y).sum()) / 2)
-    facing = np.cos(yaw) * patches[0].normal[1] - np.sin(yaw) * patches[0].normal[0]
-    return _at_yaw(points, yaw if facing > 0 else yaw + np.pi)
+def _fitted(cells: Structure, yaw: float, main_yaw: float, floor: float) -> Cuboid | None:
+    points, area = cells.points, cells.areas.sum()
+    box, skew = Cuboid.around(points, yaw, 0.005), math.remainder(yaw - main_yaw, math.pi / 2)
+    if area < (_LEAST_AREA if abs(skew) < _SQUARE else _LEAST_ASKEW_AREA):
+        return None
+    if box.size[2] < _LEAST_HEIGHT or box.low[2] > floor + _HIGHEST_FOOT:
+        return None
+    if abs(skew) < _SQUARE and (area < _LEAST_ASKEW_AREA or abs(skew) * box.size[0] / 2 < _BEND):
+        box = Cuboid.around(points, yaw - skew, 0.005)
+    box, across = box.grown(CELL / 4), box.local(points)[:, 1]
+    order = np.argsort(across)
+    box.low[1] = box.high[1] = across[order[cells.areas[order].cumsum().searchsorted(area / 2)]]
+    box.low[2] = floor
+    return box
 
 
-def _at_yaw(points: Floats, yaw: float) -> Wall:
-    box = TurnedBox.around(points, yaw, 0.002)
-    wall = Wall(box.yaw, box.low, box.high)
-    wall.low[1] = wall.high[1] = median(points @ wall.normal)
-    return wall
-
-
-def _joins(storey: Storey, wall: Wall, patch: PlanePatch) -> bool:
-    """Whether a patch in the wall's plane is part of the wall.
-
-    The gap between them may be as wide as a doorway, or wider if nothing was seen behind the gap.
-    """
-    along, across, _ = wall.local(storey.voxels.points.take(patch.members, 0)).T
-    if patch.area < 1 and np.mean(np.abs(across - wall.low[1]) < _SAME_PLANE) < 0.8:
+def _is_copy(wall: Wall, other: Wall) -> bool:
+    """Whether it lies close along a better wall, as a window's frame or a thick surface does."""
+    if math.cos(wall.yaw - other.yaw) < 0.9:
         return False
-    start, stop = min(wall.high[0], along.max()), max(wall.low[0], along.min())
-    if stop - start > (_LONGEST_GAP if _is_wall(storey, patch) else 0.1):
-        return False
-    if stop - start <= _DOORWAY:
-        return True
-    y, (bottom, top) = wall.low[1], (wall.low[2] - _MOST_HIDDEN, wall.low[2] + 0.3)
-    behind = TurnedBox(wall.yaw, np.array([start, y - 1, bottom]), np.array([stop, y - 0.2, top]))
-    return len(storey.within(behind)) < 20 * (stop - start)
-
-
-def _is_solid(storey: Storey, wall: Wall, members: Array) -> bool:
-    """Whether the voxels fill the wall and face the cameras.
-
-    Glass and depth edges leave ragged sheets of readings, askew or edge-on to the camera.
-    """
-    voxels, area = storey.voxels, len(members) * VOXEL**2
-    is_sunk = storey.above_floor(wall.high[2]) < _LEAST_SIDE
-    if is_sunk or area < _LEAST_AREA or wall.size[::2].min() < _LEAST_SIDE:
-        return False
-    facing = voxels.mean_toward(members) @ wall.normal
-    fill = area / wall.size[::2].prod()
-    if abs(storey.skew(wall.yaw)) < SQUARE_ANGLE:
-        return bool(facing > 0.15 and (fill > 0.4 or area > 2))
-    is_clear = area > 1.5 or _noise(storey, wall, members) < 0.012
-    return bool(facing > 0.2 and (area > 3 or (fill > 0.6 and is_clear)))
-
-
-def _noise(storey: Storey, wall: Wall, members: Array) -> float:
-    offsets = storey.voxels.points.take(members, 0) @ wall.normal - wall.low[1]
-    return median(np.abs(offsets))
-
-
-def _is_spurious(storey: Storey, wall: Wall, walls: list[Wall]) -> bool:
-    """Whether the wall is a copy of a longer one, or furniture with more of the room behind it."""
-    (x, y, _), width, top = wall.centre.tolist(), wall.size[0], wall.high[2]
-    may_be_furniture = width < _WIDEST_FURNITURE and not storey.above_floor(top) > OVER_FURNITURE
-    behind = wall.slab(_FURNITURE_DEPTH, -0.2).grown(0, top + VOXEL, top + _MOST_HIDDEN)
-    if may_be_furniture and len(storey.within(behind)) * VOXEL**2 > 0.1 * width:
-        return True
-    if width < _FURNITURE_DEPTH and storey.above_floor(top) < _MOST_HIDDEN:
-        return True
-    for other in walls:
-        along, ahead = other.along_and_ahead(x, y)
-        if other is wall or abs(ahead) > _FURNITURE_DEPTH:
-            continue
-        slack = _DOORWAY if may_be_furniture and width < _WIDEST_CUPBOARD and ahead > 0.25 else 0
-        if not -slack < along < other.size[0] + slack:
-            continue
-        if np.cos(other.yaw - wall.yaw) > _PARALLEL:
-            reach = _FURNITURE_DEPTH if may_be_furniture else _SAME_PLANE
-            if -_BEHIND < ahead < reach and (slack or other.size[0] > width):
-                return True
-        elif may_be_furniture and other.high[2] > top + 0.15 and 0 < ahead < width / 2 + 0.2 < 0.7:
-            return True  # It is the side of furniture that stands against the other wall.
-    return False
-
-
-def _meet_at_corners(walls: list[Wall]) -> None:
-    """Move each wall's end to where it crosses another wall, if that is near an end of both."""
-    if not walls:
-        return
-    normals = np.array([wall.normal[:2] for wall in walls])
-    alongs = normals[:, ::-1] * (1, -1)
-    offsets = np.array([wall.low[1] for wall in walls])
-    spans = np.array([(wall.low[0], wall.high[0]) for wall in walls])
-    sines = alongs @ normals.T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # Row i, column j is how far along wall i it crosses wall j.
-        crossings = (offsets - offsets[:, None] * (normals @ normals.T)) / sines
-        beyond = np.stack([spans[:, :1] - crossings, crossings - spans[:, 1:]])
-        can_meet = (np.abs(sines) > 0.4) & (beyond.max(axis=0).T < _CORNER_REACH)
-    for end in (0, 1):
-        costs = np.where(can_meet & (beyond[end] > -0.15), np.abs(beyond[end]), np.inf)
-        for i, j in enumerate(costs.argmin(axis=1)):
-            if costs[i, j] < _CORNER_REACH and beyond[1 - end, i, j] < -_LEAST_SIDE / 2:
-                (walls[i].high if end else walls[i].low)[0] = crossings[i, j]
+    (start, stop), across = (wall.ends() @ yaw_rotation(other.yaw)[:2, :2]).T
+    shared = min(stop, other.high[0]) - max(start, other.low[0])
+    return bool(abs(across.mean() - other.low[1]) < _SAME_WALL and shared > 0.7 * wall.size[0])

@@ -145,6 +145,7 @@ class Labeller:
 
     def _describe(self, request: SlowRequest, view: RoomView) -> SceneReply | MeshReply:
         label_set = self._session.pipeline.label_set
+        self._session.pipeline.check_has_views(view)
         if isinstance(request, MeshRequest):
             return cast(
                 MeshReply, {"type": "mesh", **self._scenes.mesh(view, label_set, request.since)}

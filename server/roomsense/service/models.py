@@ -14,7 +14,7 @@ from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.room import Room
 from roomsense.room.warm_up import warm_up_rooms
-from roomsense.scene.find import warm_up_scene
+from roomsense.scene.warm_up import warm_up_scene
 from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
 from roomsense.support.errors import InputError, ModelError
 from roomsense.support.threads import on_one_thread

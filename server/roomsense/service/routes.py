@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from roomsense.formats.export_forms import MEDIA_TYPES
 from roomsense.labels import label_sets
-from roomsense.scene.export import MEDIA_TYPES
 from roomsense.service import housekeeping
 from roomsense.service.engine import Engine
 from roomsense.service.scenes import Export
@@ -56,9 +57,18 @@ def guarded_routes(engine: Engine) -> APIRouter:
     # The name is a parameter, as on the stream, so that a load balancer can route on it.
     @router.get("/v1/rooms/export")
     async def export(
-        request: Request, room: str = "", format: str = "ply", labels: str | None = None
+        request: Request,
+        room: str = "",
+        session: str = "",
+        format: str = "ply",
+        labels: str | None = None,
     ) -> Response:
-        exporting = housekeeping.run(engine.scenes.export(room, format, labels))
+        read = (
+            partial(engine.sessions.room_of, session)
+            if session
+            else partial(engine.rooms.read, room)
+        )
+        exporting = housekeeping.run(engine.scenes.export(read, format, labels))
         made = await while_connected(request, exporting)
         headers = {
             "Content-Disposition": f'attachment; filename="room.{format}"',

@@ -1,15 +1,17 @@
 """Scenes, meshes and exports: slow work on a whole room, within the memory limit."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from roomsense.formats.export_forms import check_form
 from roomsense.frames.mesh import PackedMesh
 from roomsense.labels import LabelSet
 from roomsense.pipeline.room_view import RoomView, SceneOfClient
 from roomsense.room.room import Room
-from roomsense.scene.describe import current_scene
-from roomsense.scene.export import check_form, export_room
+from roomsense.scene.export import export_room
+from roomsense.scene.find import current_scene
 from roomsense.service import housekeeping
 from roomsense.service.memory_limit import MemoryLimit
 from roomsense.service.rooms import Rooms
@@ -61,13 +63,15 @@ class Scenes:
         with self._memory.reserved(len(view.room) * _BYTES_A_VOXEL["mesh"], "this room's mesh"):
             return view.mesh(label_set, since).packed()
 
-    async def export(self, name: str, form: str, labels: str | None) -> Export:
+    async def export(
+        self, read: Callable[[], Awaitable[Room]], form: str, labels: str | None
+    ) -> Export:
         """For the housekeeping loop. An export loads its room only when its turn has come."""
         check_form(form)
         async with self._export_turn:
             if self.is_stopping:
                 raise stopping_error()
-            room = await self._rooms.read(name)
+            room = await read()
             key = room, room.revision, form, labels
             if (export := self._being_sent.get(key)) is None:
                 content = await in_pool(Work.EXPORTS, self._export, room, form, labels)
@@ -75,9 +79,10 @@ class Scenes:
             return export
 
     def _export(self, room: Room, form: str, labels: str | None) -> bytes:
-        size = _scene_bytes(room) if form == "json" else len(room) * _BYTES_A_VOXEL[form]
+        size = len(room) * _BYTES_A_VOXEL.get(form, 0)
+        size += _scene_bytes(room) if form in ("json", "glb", "svg") else 0
         with self._memory.reserved(size, "this export"):
-            return export_room(room, form, labels, self._save_ids)
+            return export_room(room, form, labels, None if room.name is None else self._save_ids)
 
     def _save_ids(self, room: Room) -> int:
         return housekeeping.start(self._rooms.save_ids(room)).result()

@@ -79,7 +79,10 @@ class Sessions:
 
     @property
     def private_rooms(self) -> list[Room]:
-        memories = [*(each.pipeline.memory for each in self.connected), *self._ended.states]
+        memories = [
+            *(each.pipeline.memory for each in self.connected),
+            *self._ended.states.values(),
+        ]
         return [room for memory in memories for room in memory.trail.rooms if room.name is None]
 
     def notify(self, came_or_went: bool = False) -> None:
@@ -88,6 +91,15 @@ class Sessions:
 
     def knows(self, session: str | None) -> bool:
         return session in self._connected or session in self._ended
+
+    async def room_of(self, session: str) -> Room:
+        """For a connected or resumable session, by its id or by the id's first 8 characters."""
+        memories = {each.id: each.pipeline.memory for each in self.connected} | self._ended.states
+        for name, memory in memories.items():
+            if session in (name, name[:8]):
+                room = memory.room
+                return room if room.name is None else await self._rooms.read(room.name)
+        raise InputError(f"no session {session[:40]!r} is connected or has just ended", "not_found")
 
     def forget_oldest_ended(self) -> bool:
         return self._ended.forget_oldest()

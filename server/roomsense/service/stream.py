@@ -34,6 +34,7 @@ from roomsense.service.scenes import stopping_error
 from roomsense.service.sessions import Session
 from roomsense.service.sockets import conversation, greeting, receive, send
 from roomsense.service.waiting import first_to_end
+from roomsense.service.watch import Watch
 from roomsense.support.errors import InputError, RoomsenseError
 
 _FLOOD_BYTES_A_SECOND, _BYTES_A_MESSAGE, _LEAST_PAUSE = 100e6, 10_000, 0.002
@@ -70,6 +71,7 @@ class _Stream:
         self._slow_requests = asyncio.Queue[tuple[SlowRequest, RoomView | Error]]()
         self._arrived, self._answered = asyncio.Event(), asyncio.Event()
         self._pause, self._last_heard = 0.0, time.monotonic()
+        self._watch: Watch | None = None
 
     async def run(self) -> None:
         await send(self._socket, self._ready())
@@ -152,11 +154,28 @@ class _Stream:
 
     async def _describe(self) -> None:
         while True:
-            request, view = await self._slow_requests.get()
-            if isinstance(view, RoomView):
-                await self._reply(request, await self._labeller.describe(request, view))
-            else:
-                await self._reply(request, view)
+            try:
+                async with asyncio.timeout(None if self._watch is None else self._watch.pause):
+                    request, view = await self._slow_requests.get()
+            except TimeoutError:
+                await self._send_changes()
+                continue
+            reply = view if isinstance(view, dict) else await self._labeller.describe(request, view)
+            if isinstance(request, SceneRequest) and request.watch is False:
+                self._watch = None
+            elif isinstance(request, SceneRequest) and request.watch and reply["type"] == "scene":
+                assert isinstance(view, RoomView)
+                self._watch, reply["watch"] = Watch(view, reply), True
+            await self._reply(request, reply)
+
+    async def _send_changes(self) -> None:
+        assert self._watch is not None
+        if view := self._watch.if_changed(self._session.pipeline.memory.view_as_it_stands()):
+            started, scene = time.monotonic(), await self._labeller.describe(SceneRequest(), view)
+            if scene["type"] != "scene":
+                self._watch.try_again()
+            elif change := self._watch.news(scene, time.monotonic() - started):
+                await send(self._socket, change)
 
     async def _await_ending(self) -> None:
         """Ends the stream when it is idle, or when the server asks."""

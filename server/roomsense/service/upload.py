@@ -1,4 +1,4 @@
-"""POST /v1/segment: a scan file in, a labelled PLY out."""
+"""POST /v1/segment: a scan file in, and its labelled points, scene or plan out."""
 
 import asyncio
 import tempfile
@@ -12,11 +12,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, ValidationError
 from starlette.requests import ClientDisconnect
 
+from roomsense.formats.export_forms import MEDIA_TYPES, check_form
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.formats.scan import Scan
 from roomsense.formats.scans import read_scan, sniff_suffix
-from roomsense.pipeline.scans import for_scans, label_scan
+from roomsense.pipeline.scans import for_scans, label_scan, room_of_scan
 from roomsense.protocol.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_POINTS
+from roomsense.scene.export import export_room
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.service.engine import MOST_UPLOADS, Engine
 from roomsense.service.memory_limit import MemoryLimit
@@ -31,9 +33,9 @@ from roomsense.support.threads import expect_competition
 
 _STALL_SECONDS = 30
 _READ_BYTES_A_POINT, _TILED_BYTES_A_POINT, _WHOLE_BYTES_A_POINT = 30, 130, 350
+_ROOM_BYTES_A_POINT = 400
 _VIEWS_BYTES = 200 << 20  # for drawing and labelling views of one tile
 _SHARING_SECONDS = 5  # longer than the time between two reports of progress
-_SAVING = {"Content-Disposition": 'attachment; filename="labelled.ply"'}
 
 
 class _Query(Strict):
@@ -41,12 +43,14 @@ class _Query(Strict):
     labels: str | None = None
     up: Literal["auto", "y", "z"] = "auto"
     unit: Literal["m", "cm", "mm", "ft"] = "m"
+    format: str = "ply"
     class_colors: bool = False
     job: Annotated[str, Field(min_length=1, max_length=64)] | None = None
 
 
 async def segment_upload(request: Request, engine: Engine) -> Response:
     query = _read_query(request)
+    check_form(query.format)
     if not engine.upload_places.acquire(blocking=False):
         raise InputError(f"the limit of {MOST_UPLOADS} uploads at once is reached", "server_full")
     try:
@@ -57,7 +61,8 @@ async def segment_upload(request: Request, engine: Engine) -> Response:
     finally:
         engine.upload_places.release()
     size = {"Content-Length": str(await in_pool(Work.UPLOAD_FILES, file.tell))}
-    return StreamingResponse(_chunks(file), 200, size | _SAVING, "application/octet-stream")
+    saving = {"Content-Disposition": f'attachment; filename="labelled.{query.format}"'}
+    return StreamingResponse(_chunks(file), 200, size | saving, MEDIA_TYPES[query.format])
 
 
 async def _receive_and_segment(
@@ -108,7 +113,7 @@ async def _receive(request: Request, path: Path) -> None:
 
 
 def _segment(path: Path, query: _Query, engine: Engine, progress: UploadProgress) -> BinaryIO:
-    """The labelled PLY, in a file without a name, which leaves nothing if the client goes."""
+    """The answer, in a file without a name, which leaves nothing if the client goes."""
     scan, name = _read_within_limit(path, engine.memory), query.model or engine.models.default.name
     model = engine.models.model(for_scans(name, scan.colors is not None))
     points = len(scan.points) + (0 if scan.surface is None else len(scan.surface.points))
@@ -117,11 +122,19 @@ def _segment(path: Path, query: _Query, engine: Engine, progress: UploadProgress
     size = points * (_TILED_BYTES_A_POINT if is_tiled else _WHOLE_BYTES_A_POINT)
     if scan.colors is not None and model.with_image[0].uses_image:
         size += _VIEWS_BYTES
+    if query.format != "ply":
+        size += _VIEWS_BYTES + points * _ROOM_BYTES_A_POINT
     with (
         engine.memory.reserved(size, f"a scan of {points:,} points"),
         reporting_to(partial(_advance, progress, engine)),
     ):
         _advance(progress, engine, 0, 1)
+        if query.format != "ply":
+            model.label_set(query.labels)  # A wrong name is refused before the long work.
+            room = room_of_scan(scan, query.up, query.unit, model, None)
+            content = export_room(room, query.format, query.labels)
+            (output := tempfile.TemporaryFile()).write(content)  # noqa: SIM115 (`_chunks` closes it)
+            return output
         result, up = label_scan(scan, query.up, query.unit, model, query.labels, None)
         colors = None if query.class_colors else scan.colors
         cloud = LabelledCloud(

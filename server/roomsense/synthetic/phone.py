@@ -57,6 +57,18 @@ def walk(room: GeneratedRoom, frames: int, size: tuple[int, int] = (256, 192)) -
         yield render(room, phone_camera(np.array([x, y, 1.45]), angle, pitch, size))
 
 
+def lap_cameras(low: Array, high: Array, frames: int) -> Iterator[Camera]:
+    """Two laps of this many frames in the room between two corners: looking across it, then out."""
+    for step in range(2 * frames):
+        angle = 2 * np.pi * step / frames
+        x, y = (low + high)[:2] / 2 + 0.22 * (high - low)[:2] * (np.sin(angle), -np.cos(angle))
+        turn, pitch = (
+            np.pi * np.clip(4 * step / frames - 3.5, 0, 1),
+            0.45 * np.sin(7.5 * angle) - 0.25,
+        )
+        yield phone_camera(np.array([x, y, low[2] + 1.5]), angle + turn, pitch)
+
+
 def _windows(projected: Array, camera: Camera) -> Indices:
     """For each box, the first and past-the-last column and row that it may cover."""
     in_front = projected[..., 2] > 1e-3

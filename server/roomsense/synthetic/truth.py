@@ -14,10 +14,10 @@ _CLUTTER = ("otherprop", "box")
 
 @dataclass(frozen=True, eq=False)
 class TrueBox:
-    name: str  # an NYU40 class
+    name: str  # an NYU50 class
     centre: Array
     size: Array
-    yaw: float
+    yaw: float  # At 0 its front faces +y.
 
 
 @dataclass(frozen=True, eq=False)

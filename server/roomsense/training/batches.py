@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from roomsense.geometry.voxels import IndexLevel
 from roomsense.segmenters.sparse_inputs import LEVELS, index_tables
+from roomsense.support.arrays import Array
 from roomsense.training.augment import Sample
 
 
@@ -21,9 +24,25 @@ class Batch:
 
 def collate(samples: Sequence[Sample]) -> Batch:
     """Join samples into one cloud. Their indices are shifted, so that they share no neighbours."""
-    sizes = np.array([[len(level.slots) for level in s.voxels.levels] for s in samples])
-    starts, totals = np.cumsum(sizes, axis=0) - sizes, sizes.sum(axis=0)
-    own_tables = [index_tables(sample.voxels.levels) for sample in samples]
+    tables, starts = joined_tables([sample.voxels.levels for sample in samples])
+    scored = [sample.scored + start for sample, start in zip(samples, starts, strict=True)]
+    features = torch.from_numpy(np.concatenate([sample.voxels.features for sample in samples]))
+    labels = torch.from_numpy(np.concatenate([sample.labels for sample in samples])).long()
+    inputs = {"features": features, **tables}
+    return Batch(inputs, torch.from_numpy(np.concatenate(scored)), labels, _taught(samples))
+
+
+def joined_tables(
+    indices: Sequence[list[IndexLevel]], steps: ArrayLike = 1
+) -> tuple[dict[str, Tensor], Array]:
+    """The tables of several clouds as one, and the row at which each cloud starts.
+
+    Each level is filled up with lone cells to a multiple of its `steps`.
+    """
+    sizes = np.array([[len(level.slots) for level in levels] for levels in indices])
+    starts, spare = np.cumsum(sizes, axis=0) - sizes, -sizes.sum(axis=0) % steps
+    totals = sizes.sum(axis=0) + spare
+    own_tables = list(map(index_tables, indices))
     tables = {}
     for depth in range(1, LEVELS):
         for kind, level, scale in (
@@ -38,12 +57,10 @@ def collate(samples: Sequence[Sample]) -> Batch:
                     own_tables, sizes[:, level], starts[:, level], strict=True
                 )
             ]
+            filling = spare[depth - (kind == "slots")], *moved[0].shape[1:]
+            moved.append(np.full(filling, 0 if kind == "slots" else totals[level]))
             tables[name] = torch.from_numpy(np.concatenate(moved))
-    scored = [sample.scored + start for sample, start in zip(samples, starts[:, 0], strict=True)]
-    features = torch.from_numpy(np.concatenate([sample.voxels.features for sample in samples]))
-    labels = torch.from_numpy(np.concatenate([sample.labels for sample in samples])).long()
-    inputs = {"features": features, **tables}
-    return Batch(inputs, torch.from_numpy(np.concatenate(scored)), labels, _taught(samples))
+    return tables, starts[:, 0]
 
 
 def _taught(samples: Sequence[Sample]) -> Tensor | None:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from roomsense.frames.cloud import Cloud
 from roomsense.segmenters.sparse_inputs import network_inputs, voxelize
 from roomsense.segmenters.vision.patches import IMAGE_FEATURES, delegates
+from roomsense.support.arrays import Array
 from roomsense.support.atomic import replacing
 from roomsense.training.network import SparseUNet
 from roomsense.training.vision_network import ImageHead, VisionUNet
@@ -22,12 +23,14 @@ _ANY = torch.export.Dim.DYNAMIC
 
 
 class _Served(nn.Module):
-    def __init__(self, network: nn.Module, names: list[str], temperature: float) -> None:
+    def __init__(self, network: nn.Module, names: list[str], temperature: float | None) -> None:
         super().__init__()
         self.network, self.names, self.temperature = network, names, temperature
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
         logits = self.network(dict(zip(self.names, inputs, strict=True)))
+        if self.temperature is None:
+            return logits
         return (logits if self.temperature == 1 else logits / self.temperature).softmax(dim=1)
 
 
@@ -38,9 +41,17 @@ def export_network(network: SparseUNet | VisionUNet, path: Path, temperature: fl
     if isinstance(network, VisionUNet):
         inputs |= delegates(voxels.levels)
         inputs["image"] = np.zeros((len(voxels.points), IMAGE_FEATURES), np.float32)
+    export_sparse(network, inputs, "probabilities", path, temperature)
+
+
+def export_sparse(
+    network: nn.Module, inputs: dict[str, Array], output: str, path: Path,
+    temperature: float | None = None,
+) -> None:  # fmt: skip
+    """With a `temperature`, the output goes through a softmax."""
     example = [torch.from_numpy(array) for array in inputs.values()]
     served, open_axes = _Served(network, list(inputs), temperature), [{0: _ANY}] * len(inputs)
-    _export(served, example, open_axes, list(inputs), "probabilities", path)
+    _export(served, example, open_axes, list(inputs), output, path)
 
 
 def export_image_head(head: ImageHead, path: Path) -> None:

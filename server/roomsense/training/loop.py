@@ -3,7 +3,7 @@
 import math
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -91,34 +91,47 @@ def fit(
     loss_of: Callable[[list[Sample]], Tensor],
     needs_images: bool,
 ) -> None:
+    teacher = Teacher(run.teacher, run.data.classes, run.cache) if run.teacher else None
+
+    def losses_from(step: int) -> Iterator[Tensor]:
+        rng = np.random.default_rng([run.seed, step])
+        samples = training_samples(run.data, run.mix, rng, needs_images, teacher)
+        while True:
+            yield loss_of(list(islice(samples, _BATCH)))
+
+    optimise(network, recipe["steps"], run.rate, run.checkpoint(recipe), losses_from)
+
+
+def optimise(
+    network: nn.Module, steps: int, top_rate: float, checkpoint: Path,
+    losses_from: Callable[[int], Iterator[Tensor]],
+) -> None:  # fmt: skip
     """Train, going on from the checkpoint if a run was cut short."""
     # Muon suits the hidden layers' matrices; AdamW takes the first and last layers and the norms.
     is_hidden = {w: w.ndim > 1 and "body." in name for name, w in network.named_parameters()}
     optimizers = [
-        Muon([w for w in is_hidden if is_hidden[w]], run.rate, _WEIGHT_DECAY),
+        Muon([w for w in is_hidden if is_hidden[w]], top_rate, _WEIGHT_DECAY),
         torch.optim.AdamW(
             [w for w in is_hidden if not is_hidden[w]], weight_decay=0.01, fused=True
         ),
     ]
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimizers]
-    done, steps, checkpoint = 0, recipe["steps"], run.checkpoint(recipe)
+    done = 0
     if checkpoint.exists():
         done, states = torch.load(checkpoint, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    teacher = Teacher(run.teacher, run.data.classes, run.cache) if run.teacher else None
-    rng = np.random.default_rng([run.seed, done])
-    samples = training_samples(run.data, run.mix, rng, needs_images, teacher)
+    next_loss = losses_from(done).__next__
     progress = tqdm(range(done, steps), "training", total=steps, initial=done, mininterval=2)
     network.train()
     losses = []
     for step in progress:
         remaining = (1 - step / steps) / (1 - _FIRST_PHASE)
-        rate = run.rate * min((step + 1) / 50, 1) * (1 if remaining > 1 else 0.55 * remaining)
+        rate = top_rate * min((step + 1) / 50, 1) * (1 if remaining > 1 else 0.55 * remaining)
         if remaining <= 1:
             _freeze_norms(network)
-        loss = loss_of(list(islice(samples, _BATCH)))
+        loss = next_loss()
         loss.backward()
         for optimizer in optimizers:
             optimizer.param_groups[0]["lr"] = rate

@@ -4,7 +4,7 @@ Level 0 is pointwise: its features already describe each voxel's neighbourhood, 
 there would cost as much as all the others together.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -90,13 +90,15 @@ class Stage(nn.Module):
     Its own blocks run before and after the coarser levels.
     """
 
-    def __init__(self, depth: int) -> None:
+    def __init__(
+        self, depth: int, widths: Sequence[int] = WIDTHS, down_blocks: Sequence[int] = DOWN_BLOCKS
+    ) -> None:
         super().__init__()
-        finer, width, is_last = WIDTHS[depth - 1], WIDTHS[depth], depth == len(WIDTHS) - 1
+        finer, width, is_last = widths[depth - 1], widths[depth], depth == len(widths) - 1
         self.depth = depth
         self.down = Layer(8 * finer, width)
-        self.before = nn.ModuleList(ResidualBlock(width) for _ in range(DOWN_BLOCKS[depth]))
-        self.coarser = None if is_last else Stage(depth + 1)
+        self.before = nn.ModuleList(ResidualBlock(width) for _ in range(down_blocks[depth]))
+        self.coarser = None if is_last else Stage(depth + 1, widths, down_blocks)
         self.after = nn.ModuleList(
             ResidualBlock(width) for _ in range(0 if is_last else UP_BLOCKS[depth])
         )

@@ -29,6 +29,7 @@ class AnnotatedBox:
 
 @dataclass(frozen=True)
 class AnnotatedRecording:
+    name: str
     recording: Recording
     boxes: list[AnnotatedBox]
 
@@ -42,7 +43,9 @@ def annotated_recordings(folder: Path) -> list[AnnotatedRecording]:
 def _read(path: Path) -> AnnotatedRecording:
     with reading(path):
         boxes = [_box(entry) for entry in json.loads(path.read_bytes())["data"]]
-    return AnnotatedRecording(open_recording(path.parent), boxes)
+    return AnnotatedRecording(
+        path.name.removesuffix("_3dod_annotation.json"), open_recording(path.parent), boxes
+    )
 
 
 def _box(entry: dict[str, Any]) -> AnnotatedBox:

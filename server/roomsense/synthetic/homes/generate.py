@@ -2,7 +2,7 @@
 
 from random import Random
 
-from roomsense.synthetic.homes import groups
+from roomsense.synthetic.homes import groups, plain_furniture
 from roomsense.synthetic.homes.catalogue import Catalogue
 from roomsense.synthetic.homes.clutter import ON_SEATS, ON_TOPS, scatter
 from roomsense.synthetic.homes.floor_plan import HomeRoom
@@ -17,28 +17,33 @@ from roomsense.synthetic.homes.structure import add_flight, build_structure
 _CONTENTS: dict[str, dict[str, float]] = {
     "living": {
         "flight": 0.1, "fireplace": 0.35, "sofa": 1.5, "television": 0.8, "table": 0.35,
-        "armchair": 1.1, "shelving": 1, "cabinet": 0.5, "sideboard": 0.5, "desk": 0.15,
+        "armchair": 1.1, "shelving": 1, "cabinet": 0.5, "sideboard": 0.5, "desk": 0.35,
+        "cupboard": 0.6, "plain-side-table": 0.8,
         "side-table": 0.6, "floor-lamp": 0.6, "plant": 1, "odd-furniture": 0.3, "rug": 0.6,
     },
-    "kitchen": {"kitchen": 1, "table": 0.7, "bin": 0.7, "shelving": 0.3, "plant": 0.2, "rug": 0.2},
+    "kitchen": {
+        "kitchen": 1, "table": 0.7, "bar": 0.2, "bin": 0.7, "shelving": 0.3, "plant": 0.2,
+        "rug": 0.2,
+    },
     "bedroom": {
-        "bed": 1.1, "cabinet": 0.9, "dresser": 0.8, "desk": 0.4, "shelving": 0.5, "armchair": 0.3,
+        "bed": 1.1, "cupboard": 0.8, "plain-side-table": 0.3,
+        "cabinet": 0.9, "dresser": 0.8, "desk": 0.4, "shelving": 0.5, "armchair": 0.3,
         "television": 0.2, "hung-clothes": 0.6, "odd-furniture": 0.2, "bin": 0.2, "rug": 0.4,
     },
     "dining": {
         "table": 1.2, "fireplace": 0.15, "sideboard": 0.7, "cabinet": 0.7, "shelving": 0.4,
-        "plant": 0.8, "chair": 0.6, "rug": 0.3,
+        "cupboard": 0.6, "bar": 0.2, "plant": 0.8, "chair": 0.6, "rug": 0.3,
     },
     "office": {
-        "table": 0.5, "desk": 2, "shelving": 1.5, "cabinet": 1, "whiteboard": 0.6, "sofa": 0.2,
-        "chair": 1, "bin": 0.9, "plant": 0.4, "television": 0.2,
+        "table": 0.5, "desk": 2, "shelving": 1.5, "cabinet": 1, "whiteboard": 0.6, "sofa": 0.3,
+        "cupboard": 0.8, "chair": 1, "bin": 0.9, "plant": 0.4, "television": 0.2,
     },
     "bathroom": {
         "bath": 0.85, "basin": 1, "toilet": 1, "washer": 0.35, "towel": 2, "bin": 0.6, "rug": 0.5,
     },
     "hall": {
         "flight": 0.8, "spiral": 0.1, "washer": 0.8, "cabinet": 0.5, "sideboard": 0.4,
-        "shelving": 0.5, "hung-clothes": 1, "plant": 0.4, "rug": 0.4,
+        "cupboard": 0.5, "shelving": 0.5, "hung-clothes": 1, "plant": 0.4, "rug": 0.4,
     },
 }
 _IN_A_CROWDED_ROOM = {
@@ -52,7 +57,9 @@ _IN_EVERY_ROOM = {
 _GROUPS = {
     "flight": add_flight, "sofa": groups.add_sofa, "television": groups.add_television,
     "table": groups.add_table_and_chairs, "shelving": groups.add_shelving, "desk": groups.add_desk,
-    "bed": groups.add_bed, "bath": groups.add_bath,
+    "bed": groups.add_bed, "bath": groups.add_bath, "bar": plain_furniture.add_bar,
+    "cupboard": plain_furniture.add_plain_cupboard,
+    "plain-side-table": plain_furniture.add_side_table,
 }
 # fmt: on
 

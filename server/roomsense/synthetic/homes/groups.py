@@ -15,6 +15,7 @@ from roomsense.synthetic.homes.clutter import (
 )
 from roomsense.synthetic.homes.floor_plan import Bounds, HomeRoom, Size, Spot
 from roomsense.synthetic.homes.home import HomeBuilder, Placed
+from roomsense.synthetic.homes.plain_furniture import put_plain_table, stand_plain_table, table_size
 from roomsense.synthetic.homes.shapes import DRAPE
 
 
@@ -41,9 +42,14 @@ def add_table_and_chairs(builder: HomeBuilder, room: HomeRoom) -> None:
         return
     width, depth, height = builder.varied(table)
     width *= rng.uniform(0.7, 1.5 if room.kind in ("office", "dining") else 1.1)
+    if is_plain := builder.chance(0.4):
+        width, depth, height = table_size(builder, "table")
     if not (spot := room.in_the_open(rng, (width + 0.1, depth + 0.6, height))):
         return
-    top = builder.put(table, spot, (width, depth, height), builder.repaint("wood"))
+    if is_plain:
+        top = put_plain_table(builder, "table", spot, (width, depth, height))
+    else:
+        top = builder.put(table, spot, (width, depth, height), builder.repaint("wood"))
     if builder.chance(0.2) and width > 1.3 * depth:  # A cloth hangs over the edges.
         drop = rng.uniform(0.08, 0.25)
         cloth = width + 0.02, depth + 0.02, drop
@@ -74,9 +80,11 @@ def _drawn_up(builder: HomeBuilder, edge: Spot, size: Size) -> Spot:
 
 def add_desk(builder: HomeBuilder, room: HomeRoom) -> None:
     rng = builder.rng
-    if not (
-        desk := stand(builder, room, "desk", "wood", in_the_open=builder.chance(0.15), clear=0.6)
-    ):
+    if builder.chance(0.5):
+        desk = stand_plain_table(builder, room, "desk")
+    else:
+        desk = stand(builder, room, "desk", "wood", in_the_open=builder.chance(0.15), clear=0.6)
+    if not desk:
         return
     (width, depth, _), level = desk.size, main_level(builder, desk)
     for x in rng.choice(((), (0,), (0,), (-0.28, 0.28))) if level else ():
@@ -89,6 +97,7 @@ def add_desk(builder: HomeBuilder, room: HomeRoom) -> None:
     scatter(builder, desk, (*ON_TOPS, "paper", "paper", "books"))
     if (chair := builder.pick(rng.choice(("desk-chair", "chair")))) and builder.chance(0.85):
         edge = desk.spot.moved(rng.uniform(-0.15, 0.15) * width, depth / 2, turn=math.pi)
+        edge = edge._replace(z=room.bounds.bottom)
         size = builder.varied(chair)
         if room.holds(seat := _drawn_up(builder, edge, size), 0.25):
             builder.put(chair, seat, size, builder.repaint("cloth"))
@@ -103,7 +112,11 @@ def add_sofa(builder: HomeBuilder, room: HomeRoom) -> None:
     add_pillows(builder, sofa, rng.choice((0, 0, 1, 2, 3)), (0.45, 0.42, 0.15), 0.38)
     scatter(builder, sofa, ON_SEATS, density=0.5)
     ahead = sofa.spot.moved(rng.gauss(0, 0.15), sofa.size[1] / 2 + rng.uniform(0.35, 0.6))
-    if (table := builder.pick("coffee-table")) and builder.chance(0.7):
+    if builder.chance(0.3):
+        size = table_size(builder, "coffee-table")
+        if room.claim(spot := ahead.moved(0, size[1] / 2), size):
+            scatter(builder, put_plain_table(builder, "coffee-table", spot, size), ON_TABLES)
+    elif (table := builder.pick("coffee-table")) and builder.chance(0.6):
         size = builder.varied(table, 0.2)
         if room.claim(spot := ahead.moved(0, size[1] / 2), size):
             scatter(builder, builder.put(table, spot, size, builder.repaint("wood")), ON_TABLES)
@@ -155,6 +168,8 @@ def add_shelving(builder: HomeBuilder, room: HomeRoom) -> None:
     is_hung, step = builder.chance(0.3), rng.uniform(0.3, 0.4)
     count, lift = (rng.randint(1, 3), rng.uniform(1.1, 1.4)) if is_hung else (rng.randint(3, 6), 0)
     width, depth, paint = rng.uniform(0.6, 1.8), rng.uniform(0.22, 0.38), builder.paint("wood")
+    if not is_hung and builder.chance(0.3):  # It fills much of a wall.
+        width, count = rng.uniform(1.8, 4.2), int(rng.uniform(0.7, 0.95) * room.height / step)
     height = 0.08 + (count - 1) * step
     if not (spot := room.at_wall(rng, (width, depth, height + 0.25), lift, clear=0.4)):
         return

@@ -59,8 +59,8 @@ def headset_mesh(
         out=np.full(nearest.shape, -1, np.float32),
         where=sums[..., 1] > 0,
     )
-    share = np.float32(rng.uniform(0.08, 0.2))
-    for axis in range(3):
+    share = np.float32(rng.uniform(0.08, 0.25))
+    for axis in (0, 1, 2) * int(rng.integers(1, 4)):
         along = np.moveaxis(field, axis, 0)
         along[1:-1] += share * (along[:-2] + along[2:] - 2 * along[1:-1])
     points, owners = _skin(field, nearest, rng.uniform(-0.5, 0.5, (1021, 3)))

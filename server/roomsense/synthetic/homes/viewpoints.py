@@ -81,3 +81,15 @@ def scanning_cameras(room: HomeRoom, rng: Generator) -> list[Camera]:
         yaw = view * 2.4 if view % 4 else inwards
         cameras.append(phone_camera(position, yaw, (-0.7, 0.5, -0.3)[view % 3], (88, 88), 0.4))
     return cameras
+
+
+def sweeping_cameras(room: HomeRoom, rng: Generator) -> list[Camera]:
+    """Someone stops a few times, and sweeps a phone across part of the room or all of it."""
+    cameras, stops = [], rng.integers(1, 7)
+    for _ in range(stops):
+        position = free_position(room, rng, rng.uniform(1, 1.7))
+        first, pitch = rng.uniform(0, math.tau), rng.uniform(-0.6, -0.1)
+        for view in range(rng.integers(4, 10)):
+            nod = (0.3 if view % 2 else -0.25) + rng.normal(0, 0.12)
+            cameras.append(phone_camera(position, first + 0.7 * view, pitch + nod, (128, 112), 0.6))
+    return cameras

@@ -1,0 +1,77 @@
+"""Brings the objects in one window of a room up to date, with their tops."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import shapely
+
+from roomsense.geometry.cuboid import Cuboid
+from roomsense.room.stored_scene import Box
+from roomsense.scene.draft import Draft
+from roomsense.scene.identities import cuboid_of, same_objects, steadied
+from roomsense.scene.observed import Observed
+from roomsense.scene.things import ESTABLISHED, Thing, fitted, stored_box
+from roomsense.scene.tops import WITH_TOPS, find_top
+from roomsense.support.arrays import Array
+
+_OFF_THE_FLOOR = 0.3
+_ALIKE = 0.1  # the odds that a thing is of an earlier one's kind
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    changed: shapely.Polygon
+    things: list[Thing]
+
+
+def refurnish(draft: Draft, window: Window, observed: Observed) -> None:
+    """What does not touch the changed part stays as it is, since the window may cut it short."""
+    area, things = window.changed.buffer(3), window.things
+    present = [box for box in draft.objects_in(area) if box.wall is None]
+    old = present + [box for box in draft.lost_in(area) if box.wall is None]
+    kinds = [draft.kinds.of_class[box.label] for box in old]
+    is_alike = np.array([_odds(thing, kinds) > _ALIKE for thing in things]).reshape(
+        len(things), len(old)
+    )
+    pairs = same_objects([thing.box for thing in things], old, is_alike)
+    is_touched = _touch([thing.box for thing in things], window.changed)
+    was_touched = _touch([cuboid_of(box) for box in old], window.changed)
+    for each in compress(present, was_touched):
+        draft.remove_object(each)
+
+    floors, walls = draft.floors_in(area), draft.walls_in(area)
+    for index, thing in enumerate(things):
+        row = pairs.get(index)
+        was_present = row is not None and row < len(present)
+        if not (is_touched[index] or (was_present and was_touched[row])):
+            continue
+        is_indoors = (
+            not floors
+            or shapely.dwithin(floors, shapely.Point(thing.box.centre), _OFF_THE_FLOOR).any()
+        )
+        if not (was_present or (thing.confidence > ESTABLISHED and is_indoors)):
+            continue
+        earlier, height = None if row is None else old[row], thing.box.centre[2]
+        beside = walls[(walls[:, 0, 2] < height) & (height < walls[:, 2, 2]), 1::-1, :2]
+        if (box := fitted(thing, earlier, beside, observed)) is not None:
+            _add(draft, thing, box, earlier, observed)
+
+
+def _add(draft: Draft, thing: Thing, box: Box, earlier: Box | None, observed: Observed) -> None:
+    name, shape = draft.kinds.name_of(box.label), cuboid_of(box)
+    top = find_top(thing, shape, observed) if name in WITH_TOPS else None
+    if top is not None and name in ("table", "counter"):  # What lies on it is no part of it.
+        shape.high[2] = max(top.polygon[0][2], shape.low[2] + 0.02)
+        box = stored_box(shape, label=box.label, confidence=box.confidence, front=box.front)
+    draft.put_object(box if earlier is None else steadied(box, earlier), top)
+
+
+def _odds(thing: Thing, kinds: list[int]) -> Array:
+    return np.append(thing.odds, np.zeros(256))[kinds]
+
+
+def _touch(boxes: list[Cuboid], area: shapely.Polygon) -> Array:
+    return shapely.intersects(
+        shapely.polygons(np.reshape([box.footprint() for box in boxes], (-1, 4, 2))), area
+    )

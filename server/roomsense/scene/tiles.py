@@ -1,0 +1,98 @@
+"""Square tiles of a room's plan, and which of them have changed enough to be looked at again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from roomsense.room.blocks import cells_of
+from roomsense.room.snapshot import VOXEL
+from roomsense.scene.observed import Observed
+from roomsense.support.arrays import Array
+
+TILE = 0.8
+_MOST_SIDE = 12  # tiles; it bounds the memory that one window takes
+# A tile has changed when its counts of voxels differ by this many, plus this share.
+_NOTICED, _NOTICED_SHARE = 8, 0.04
+
+Tile = complex  # x + y i, in whole tiles. NumPy can sort and compare these as single values.
+
+
+def tiles_of(points: Array) -> Array:
+    whole = np.floor((points[:, :2] + np.float32(VOXEL / 2)) / np.float32(TILE))
+    return whole.astype(np.float32, copy=False).view(np.complex64)[:, 0]
+
+
+def corners_of(tiles: Array) -> Array:
+    """Each tile's lowest x and y."""
+    return TILE * np.column_stack([tiles.real, tiles.imag]).astype(float)
+
+
+def windows(tiles: Array) -> Iterator[Array]:
+    """The tiles in groups that each fit a square of limited size."""
+    if len(tiles):
+        along = max(tiles.real, tiles.imag, key=np.ptp)
+        if np.ptp(along) < _MOST_SIDE:
+            yield tiles
+        else:
+            is_first = along < (along.min() + along.max()) / 2
+            yield from windows(tiles[is_first])
+            yield from windows(tiles[~is_first])
+
+
+class TileCounts:
+    """Each tile's established voxels, counted by quarter and label, when it was last looked at."""
+
+    def __init__(self) -> None:
+        self._counts: dict[Tile, Array] = {}
+        self._voxel_clock = self._field_clock = self._removals = 0
+        self._with_guests = np.empty(0, np.complex64)
+
+    def changed(self, observed: Observed) -> Array:
+        """The tiles that differ from then. It takes for granted that they are now looked at."""
+        earlier_guests, self._with_guests = self._with_guests, _distinct(observed.guest_points())
+        changed = [earlier_guests, self._with_guests]
+        for tiles in windows(self._touched(observed)):
+            counts = _count(observed, tiles)
+            then = np.array([self._counts.get(tile, 0 * counts[0]) for tile in tiles.tolist()])
+            bar = (
+                (_NOTICED + _NOTICED_SHARE * then.sum(axis=1))
+                * counts.any(axis=1)
+                * then.any(axis=1)
+            )
+            is_changed = np.abs(counts - then).sum(axis=1) > bar
+            self._counts.update(zip(tiles[is_changed].tolist(), counts[is_changed], strict=True))
+            changed.append(tiles[is_changed])
+        return np.unique(np.concatenate(changed))
+
+    def _touched(self, observed: Observed) -> Array:
+        """The tiles that a camera has seen since the last time."""
+        room, field = observed.room, observed.room.field
+        field_clock, removals = field.version, field.removals
+        self._voxel_clock, points = room.changed_points(self._voxel_clock)
+        corners = cells_of(field.seen_since(self._field_clock)) * np.float32(VOXEL)
+        touched = _distinct(np.concatenate([points, corners]))
+        if removals != self._removals:  # A full field has dropped blocks, which may be anywhere.
+            touched = np.union1d(touched, np.array(list(self._counts), np.complex64))
+        self._field_clock, self._removals = field_clock, removals
+        return touched
+
+
+def _distinct(points: Array) -> Array:
+    return np.unique(tiles_of(points).view(np.int64)).view(np.complex64)
+
+
+def _count(observed: Observed, tiles: Array) -> Array:
+    corners, labels = corners_of(tiles), len(observed.room.label_set.classes)
+    low, high = corners.min(axis=0), corners.max(axis=0) + TILE
+    points, label_of = observed.labelled(low, high)
+    shape = 2 * np.rint((high - low) / TILE).astype(int)
+    x, y = (
+        ((points[:, axis] - np.float32(low[axis] - VOXEL / 2)) * np.float32(2 / TILE))
+        .astype(np.intp)
+        .clip(0, shape[axis] - 1)
+        for axis in (0, 1)
+    )
+    counts = np.bincount((x * shape[1] + y) * labels + label_of, minlength=shape.prod() * labels)
+    columns, rows = np.rint((corners - low) / TILE).astype(int).T
+    by_tile = counts.reshape(shape[0] // 2, 2, shape[1] // 2, 2, labels)
+    return by_tile[columns, :, rows].reshape(len(tiles), -1).astype(np.int32)

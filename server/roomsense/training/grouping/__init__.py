@@ -1,0 +1,1 @@
+"""Training of the network that groups a room's cells into things."""
