@@ -9,7 +9,8 @@ setup: $(STAMP)
 $(STAMP): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "roomsense needs Python 3.11 or later: try make PYTHON=python3.12")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable ".[$(EXTRAS)]"
+	@# record3d is built from source, and lacks an #include that GCC 16 needs.
+	CXXFLAGS="$(CXXFLAGS) -include string" .venv/bin/pip install --quiet --editable ".[$(EXTRAS)]"
 	touch $@
 
 demo: setup

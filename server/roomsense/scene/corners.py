@@ -94,8 +94,13 @@ def _steps_between(walls: list[Wall], spans: Array, is_free: Array) -> list[Wall
             if abs(directions[i] @ directions[j]) > 0.95:
                 middle = (ends[i, _END] + ends[j, _START]) / 2
                 spans[i, _END], spans[j, _START] = directions[[i, j]] @ middle
-            start, stop = (spans[k, end] * directions[k] + offsets[k] for k, end in ((i, _END), (j, _START)))
-            yaw, (bottom, top) = math.atan2(*(stop - start)[::-1]), (walls[i].low[2], walls[i].high[2])
+            start, stop = (
+                spans[k, end] * directions[k] + offsets[k] for k, end in ((i, _END), (j, _START))
+            )
+            yaw, (bottom, top) = (
+                math.atan2(*(stop - start)[::-1]),
+                (walls[i].low[2], walls[i].high[2]),
+            )
             box = Cuboid.around(np.array([(*start, bottom), (*stop, top)]), yaw, 0)
             if box.size[0] > 0.01:
                 added.append(Wall(yaw, box.low, box.high, walls[i].cells.where(slice(0))))

@@ -103,8 +103,17 @@ def _without_doubles(things: list[Thing]) -> list[Thing]:
         for other, shared in zip(near, shares, strict=True):
             smaller, larger = sorted(volumes([thing.box, other.box]))
             kind, other_kind = thing.odds.argmax(), other.odds.argmax()
-            if kind == other_kind and kind < len(KINDS) and _ANY_LENGTH[kind] and shared > _JOINED * smaller:
-                whole = Cuboid.around(np.vstack([each.box.at_shares(_CORNERS) for each in (thing, other)]), other.box.yaw, 0)
+            if (
+                kind == other_kind
+                and kind < len(KINDS)
+                and _ANY_LENGTH[kind]
+                and shared > _JOINED * smaller
+            ):
+                whole = Cuboid.around(
+                    np.vstack([each.box.at_shares(_CORNERS) for each in (thing, other)]),
+                    other.box.yaw,
+                    0,
+                )
                 if whole.size.prod() < _SLACK * (smaller + larger - shared) or kind == _SHELF:
                     other.box, other.members = whole, np.concatenate([other.members, thing.members])
                     break

@@ -85,15 +85,15 @@ def find_walls(cells: Structure, yaw: float, floor: float, observed: Observed) -
     for line, (x, y) in enumerate(normals.tolist()):
         heading, is_own = math.atan2(-x, y), line_of == line
         for piece in _pieces(cells.where(is_own & is_standing), heading, floor, columns, observed):
-            box = _fitted(piece, heading, yaw, floor)
-            wall = box and Wall(box.yaw, box.low, box.high, cells.where(is_own))
-            if wall and not any(_is_copy(wall, other) for other in walls):
-                walls.append(wall)
+            if (box := _fitted(piece, heading, yaw, floor)) is not None:
+                wall = Wall(box.yaw, box.low, box.high, cells.where(is_own))
+                if not any(_is_copy(wall, other) for other in walls):
+                    walls.append(wall)
     return walls
 
 
 def _is_open(plan: Array, floor: float, observed: Observed) -> Array:
-    """Whether a camera saw through most heights at which someone walks, over each of these spots."""
+    """For each spot, whether a camera saw through most of the heights at which someone walks."""
     probes = np.empty((len(plan), len(_PROBE_HEIGHTS), 3), np.float32)
     probes[..., :2], probes[..., 2] = plan[:, None], floor + _PROBE_HEIGHTS
     return observed.is_empty(probes).sum(axis=1) > 1

@@ -1,6 +1,7 @@
 """Furniture that goes together, such as a table and its chairs."""
 
 import math
+from collections.abc import Callable
 
 from roomsense.synthetic.homes.clutter import (
     ON_SEATS,
@@ -16,6 +17,7 @@ from roomsense.synthetic.homes.clutter import (
 from roomsense.synthetic.homes.floor_plan import Bounds, HomeRoom, Size, Spot
 from roomsense.synthetic.homes.home import HomeBuilder, Placed
 from roomsense.synthetic.homes.plain_furniture import put_plain_table, stand_plain_table, table_size
+from roomsense.synthetic.homes.plain_seats import plain_chair, stand_plain_bed, stand_plain_sofa
 from roomsense.synthetic.homes.shapes import DRAPE
 
 
@@ -37,7 +39,7 @@ def stand(
 
 
 def add_table_and_chairs(builder: HomeBuilder, room: HomeRoom) -> None:
-    rng, table, chair = builder.rng, builder.pick("table"), builder.pick("chair")
+    rng, table = builder.rng, builder.pick("table")
     if not table:
         return
     width, depth, height = builder.varied(table)
@@ -55,9 +57,7 @@ def add_table_and_chairs(builder: HomeBuilder, room: HomeRoom) -> None:
         cloth = width + 0.02, depth + 0.02, drop
         builder.add_block(spot.moved(z=height - drop + 0.003), cloth, builder.paint("cloth"))
     scatter(builder, top, ON_TABLES, density=3.5)
-    if not chair:
-        return
-    size, paint, count = builder.varied(chair), builder.repaint("wood"), max(int(width / 0.6), 1)
+    (size, put_chair), count = _any_chair(builder, "chair", "wood"), max(int(width / 0.6), 1)
     edges = [
         spot.moved(turn=turn).moved(((index + 0.5) / count - 0.5) * width, -depth / 2)
         for turn in (0, math.pi)
@@ -67,7 +67,17 @@ def add_table_and_chairs(builder: HomeBuilder, room: HomeRoom) -> None:
         if builder.chance(0.8 if index < 2 * count else 0.4):
             seat = _drawn_up(builder, edge, size)
             if room.holds(seat, 0.25):
-                builder.put(chair, seat, size, paint)
+                put_chair(seat)
+
+
+def _any_chair(
+    builder: HomeBuilder, role: str, finish: str
+) -> tuple[Size, Callable[[Spot], object]]:
+    """Its size, and a function that puts one down."""
+    if builder.chance(0.3) or not (chair := builder.pick(role)):
+        return plain_chair(builder)
+    size, paint = builder.varied(chair), builder.repaint(finish)
+    return size, lambda spot: builder.put(chair, spot, size, paint)
 
 
 def _drawn_up(builder: HomeBuilder, edge: Spot, size: Size) -> Spot:
@@ -95,19 +105,21 @@ def add_desk(builder: HomeBuilder, room: HomeRoom) -> None:
             builder.begin("otherprop", keyboard := spot.moved(0, 0.33))
             builder.add_block(keyboard, (0.44, 0.15, 0.025), builder.paint("dark"))
     scatter(builder, desk, (*ON_TOPS, "paper", "paper", "books"))
-    if (chair := builder.pick(rng.choice(("desk-chair", "chair")))) and builder.chance(0.85):
+    if builder.chance(0.85):
         edge = desk.spot.moved(rng.uniform(-0.15, 0.15) * width, depth / 2, turn=math.pi)
         edge = edge._replace(z=room.bounds.bottom)
-        size = builder.varied(chair)
+        size, put_chair = _any_chair(builder, rng.choice(("desk-chair", "chair")), "cloth")
         if room.holds(seat := _drawn_up(builder, edge, size), 0.25):
-            builder.put(chair, seat, size, builder.repaint("cloth"))
+            put_chair(seat)
 
 
 def add_sofa(builder: HomeBuilder, room: HomeRoom) -> None:
     rng = builder.rng
-    if not (
-        sofa := stand(builder, room, "sofa", "cloth", in_the_open=builder.chance(0.25), clear=0.3)
-    ):
+    if builder.chance(0.45):
+        sofa = stand_plain_sofa(builder, room)
+    else:
+        sofa = stand(builder, room, "sofa", "cloth", in_the_open=builder.chance(0.25), clear=0.3)
+    if not sofa:
         return
     add_pillows(builder, sofa, rng.choice((0, 0, 1, 2, 3)), (0.45, 0.42, 0.15), 0.38)
     scatter(builder, sofa, ON_SEATS, density=0.5)
@@ -123,7 +135,12 @@ def add_sofa(builder: HomeBuilder, room: HomeRoom) -> None:
 
 
 def add_bed(builder: HomeBuilder, room: HomeRoom) -> None:
-    if not (bed := stand(builder, room, "bed", "cloth", spread=0.07)):
+    is_plain = builder.chance(0.4)
+    if not (
+        bed := stand_plain_bed(builder, room)
+        if is_plain
+        else stand(builder, room, "bed", "cloth", spread=0.07)
+    ):
         return
     width, depth, _ = bed.size
     add_pillows(builder, bed, builder.rng.randint(0, 1 + (width > 1.3)), (0.62, 0.42, 0.18), 0.3)

@@ -9,7 +9,7 @@ from roomsense.synthetic.homes.units import BASIN_DEPTH, add_appliance, add_cupb
 
 _SLAB = 0.04  # a worktop's thickness
 _FULL_HEIGHT = ("refrigerator", "tall unit", "oven tower")
-_WIDTHS = {"refrigerator": (0.6, 0.9), "stove": (0.6, 0.9), "sink": (0.6, 1), "unit": (0.4, 0.9)}
+_WIDTHS = {"refrigerator": (0.6, 0.9), "stove": (0.6, 0.9), "sink": (0.6, 1), "unit": (0.3, 0.9)}
 
 
 class FittedUnits:
@@ -79,6 +79,8 @@ class FittedUnits:
         if kind == "refrigerator":
             size = width, depth + 0.12, builder.rng.uniform(1.45, 1.95)
             self._add_appliance(kind, spot.moved(0, 0.05), size)
+            if (space := self.wall_units[1] - size[2] - 0.04) > 0.28 and builder.chance(0.6):
+                self._add_cupboard(spot.moved(z=size[2] + 0.04), (width, depth, space))
         elif kind == "stove":
             self._add_appliance(kind, spot, (width, depth + 0.06, self.top))
         elif kind in ("dishwasher", "washer"):
