@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 EXTRAS ?= test
 STAMP := .venv/installed-$(EXTRAS)
 
@@ -7,7 +7,7 @@ STAMP := .venv/installed-$(EXTRAS)
 setup: $(STAMP)
 
 $(STAMP): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "roomsense needs Python 3.11 or later: try make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "roomsense needs Python 3.14")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	@# record3d is built from source, and lacks an #include that GCC 16 needs.
 	CXXFLAGS="$(CXXFLAGS) -include string" .venv/bin/pip install --quiet --editable ".[$(EXTRAS)]"
@@ -19,11 +19,11 @@ demo: setup
 test: setup
 	.venv/bin/pytest
 
-# Needs Node.js 20.19 or later, and chromium.
+# Needs Node.js 26, and chromium.
 test-web: setup
 	tests/web/check
 
-# Needs JDK 17, micromamba and npm, but no Android SDK.
+# Needs JDK 25, micromamba and npm, but no Android SDK.
 test-android: setup
 	client_android/check
 

@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f docker/Dockerfile -t roomsense .
 
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY server server
@@ -12,7 +12,7 @@ RUN ROOMSENSE_CACHE=/opt/roomsense/encoder /opt/roomsense/bin/roomsense pull \
     && chmod -R a+rX /opt/roomsense/encoder
 COPY docker/healthcheck.py /opt/roomsense/
 
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim-trixie
 COPY --from=build /opt/roomsense /opt/roomsense
 RUN install -d -o 10001 -g 10001 -m 700 /var/lib/roomsense /var/cache/roomsense
 # Kernels are compiled for the CPU that runs them, so they are kept in a volume.

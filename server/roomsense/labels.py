@@ -122,7 +122,7 @@ class LabelSet:
         )
         return _likeliest(probabilities, group_of, len(self.classes), scale)
 
-    def for_classes(self, classes: Sequence[str], own: Sequence[str]) -> "LabelSet":
+    def for_classes(self, classes: Sequence[str], own: Sequence[str]) -> LabelSet:
         """The same set for a model with other `classes`, where this one is for `own`."""
         return replace(self, group_of=tuple(self.regroup(class_indices(classes, own)).tolist()))
 

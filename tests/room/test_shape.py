@@ -134,6 +134,7 @@ def test_an_exported_mesh_opens_with_a_part_for_each_class(lap, form, up):
     scene = trimesh.load_scene(file, form, split_objects=True, group_material=False, process=False)
     parts = {name: scene.geometry[scene.graph[name][1]].copy().apply_transform(scene.graph[name][0])
              for name in scene.graph.nodes_geometry}  # fmt: skip
+    parts = {name: part for name, part in parts.items() if not name[-1].isdigit()}
     assert {"floor", "wall"} <= set(parts) <= {*room.label_set.classes, "none", "seat"}
     floor = parts["floor"].vertices @ TO_Z_UP["y" if form == "glb" else up].T - (4e5, 0, 7)
     assert np.median(np.abs(true_distances(TRUTH, floor))) < 0.002

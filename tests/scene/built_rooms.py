@@ -1,13 +1,16 @@
-"""Surveys of rooms laid out by hand, for cases that generated rooms do not have."""
+"""Scans of rooms with a stated layout, for cases that generated rooms do not have."""
 
 from itertools import pairwise
 
 import numpy as np
+import shapely
 
+from roomsense.frames.frame import Frame
+from roomsense.frames.result import Result
 from roomsense.geometry.rotations import yaw_rotation
-from roomsense.geometry.simplify import grid_subset
-from roomsense.labels import NYU40
-from roomsense.room.snapshot import VOXEL, Snapshot
+from roomsense.labels import NYU50
+from roomsense.pipeline.scan_room import scan_room
+from roomsense.scene.describe import describe_room
 
 X, Y, Z = np.eye(3)
 OBLONG = [(0, 0), (5, 0), (5, 4), (0, 4)]
@@ -35,6 +38,7 @@ def table(name, x, y, width=1.6, depth=0.9, height=0.74):
 
 
 def chair(x, y):
+    """It faces +y."""
     back = sheet("chair", (x, y, 0.45), 0.45 * Z, 0.45 * X)
     return back + table("chair", x, y, 0.45, 0.45, 0.45)
 
@@ -59,17 +63,50 @@ def edited(parts, low, high, name=None):
     return [(points, normals, np.where(inside, name, names))]
 
 
-def snapshot_of(parts, yaw=0.0, classes=NYU40, rename=str, noise=0.005):
-    points, normals, names = map(np.concatenate, zip(*parts, strict=True))
+def room_of(parts, yaw=0.0, classes=NYU50, rename=str, noise=0.005):
+    """The memory of a scan of these parts, with their names as labels."""
+    points, _, names = map(np.concatenate, zip(*parts, strict=True))
     points = points + np.random.default_rng(0).normal(0, noise, points.shape)
-    points = (points @ yaw_rotation(-yaw)).astype(np.float32)
-    grid = grid_subset(points, VOXEL)
-    sums = np.column_stack([np.bincount(grid.cell_of, column) for column in points.T])
-    distinct, of_voxel = np.unique(names[grid.kept], return_inverse=True)
-    labels = np.array([classes.index(rename(name)) for name in distinct])[of_voxel]
-    return Snapshot(
-        (sums / np.bincount(grid.cell_of)[:, None]).astype(np.float32),
-        (normals[grid.kept] @ yaw_rotation(-yaw)).astype(np.float32),
-        255 * np.eye(len(classes), dtype=np.uint8)[labels],
-        tuple(classes),
+    distinct, of_point = np.unique(names, return_inverse=True)
+    labels = np.array([classes.index(rename(name)) for name in distinct], np.uint8)[of_point]
+    result = Result(
+        labels, np.full_like(labels, 230), tuple(classes), len(labels), "true", {}, False
     )
+    return scan_room(Frame(points=points @ yaw_rotation(-yaw), up="z"), result)
+
+
+def scene_of(parts, *arguments, **options):
+    return describe_room(room_of(parts, *arguments, **options))
+
+
+def of_kind(scene, kind):
+    return [surface for surface in scene["surfaces"] if surface["kind"] == kind]
+
+
+def names(scene):
+    return sorted(box["name"] for box in scene["objects"])
+
+
+def named(scene, name):
+    return [box for box in scene["objects"] if box["name"] == name]
+
+
+def assert_box(box, low, high, tolerance=0.1):
+    half = np.divide(box["size"], 2)
+    assert abs(box["yaw"]) < 0.06
+    assert np.abs([box["center"] - half - low, box["center"] + half - high]).max() < tolerance
+
+
+def free_area(surface):
+    """From above, with z up."""
+    return shapely.union_all([shapely.Polygon(r["polygon"], r["holes"]) for r in surface["free"]])
+
+
+SOFA = solid("sofa", (1, 0.02, 0), (3, 0.9, 0.45)) + solid("sofa", (1, 0.02, 0.45), (3, 0.3, 0.85))
+DOORWAY = (4.9, 1, 0.03), (5.2, 1.9, 2.05)
+
+
+def two_rooms():
+    """A doorway joins a room of 5 x 4 m to one of 3 x 4 m, which is east of it."""
+    east = shell([(5.12, 0), (8.12, 0), (8.12, 4), (5.12, 4)], [(5.12, 0, 3, 4)])
+    return edited(shell() + east, *DOORWAY) + sheet("floor", (5, 1, 0), 0.12 * X, 0.9 * Y)

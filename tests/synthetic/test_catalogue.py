@@ -74,7 +74,7 @@ def test_shapes_come_from_the_cache_unless_it_is_damaged(folder, monkeypatch):
     damaged.write_bytes(damaged.read_bytes()[:300])
     second = open_catalogue(folder)
     assert len(read) == 1
-    assert all(map(np.array_equal, first.packed, second.packed))
+    assert all(map(np.array_equal, first.packed, second.packed, strict=True))
 
 
 def test_bad_furniture_is_refused_with_its_cause(folder):

@@ -102,7 +102,14 @@ def test_depth_sees_through_glass_or_loses_it_or_reads_it(catalogue, response, d
 
 
 def test_a_seed_decides_the_home(catalogue, homes):
-    assert all(map(np.array_equal, generate_home(catalogue, 3).placements, homes[3].placements))
+    assert all(
+        map(
+            np.array_equal,
+            generate_home(catalogue, 3).placements,
+            homes[3].placements,
+            strict=True,
+        )
+    )
     assert len({len(home.furnishings) for home in homes}) > 20
 
 

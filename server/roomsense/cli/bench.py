@@ -57,7 +57,7 @@ def run(args: Namespace) -> None:
         print(json.dumps(described, indent=2))
 
 
-def _measure(table: str, args: Namespace) -> "Iterable[Row]":
+def _measure(table: str, args: Namespace) -> Iterable[Row]:
     import numpy as np
 
     from roomsense.client.encoded import EncodedFrames
@@ -97,7 +97,7 @@ def _measure(table: str, args: Namespace) -> "Iterable[Row]":
     )
 
 
-def _sample(path: Path, count: int) -> "list[Frame]":
+def _sample(path: Path, count: int) -> list[Frame]:
     from roomsense.formats.datasets import open_dataset
     from roomsense.formats.recordings import is_recording, open_recording
 

@@ -88,7 +88,7 @@ def run(args: Namespace) -> None:
     )
 
 
-def _measure_dataset(args: Namespace, slimmer: "Slimmer") -> dict[str, Any]:
+def _measure_dataset(args: Namespace, slimmer: Slimmer) -> dict[str, Any]:
     from tqdm import tqdm
 
     from roomsense.evaluation.accuracy import choose_scoring

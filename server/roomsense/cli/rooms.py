@@ -58,7 +58,7 @@ def run(args: Namespace) -> None:
         _act(args, _SavedRooms(folder))
 
 
-def _act(args: Namespace, rooms: "RemoteRooms | _SavedRooms") -> None:
+def _act(args: Namespace, rooms: RemoteRooms | _SavedRooms) -> None:
     if args.action == "list":
         entries = rooms.entries()
         print(json.dumps(entries, indent=2) if args.json else _table(entries))

@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
     print(f"\nWrote {len(cloud.labels):,} points, {cloud.up} up, to {args.output}")
 
 
-def _export(args: Namespace, form: str, room: "Room") -> None:
+def _export(args: Namespace, form: str, room: Room) -> None:
     from roomsense.formats.picture import draw_cloud
     from roomsense.labels import find_label_set
     from roomsense.scene.describe import describe_room
@@ -81,7 +81,7 @@ def _export(args: Namespace, form: str, room: "Room") -> None:
     print(f"\nWrote {args.output}, in metres, from a scan with {room.up} up")
 
 
-def _open_file(args: Namespace) -> tuple["Scan", "Model"]:
+def _open_file(args: Namespace) -> tuple[Scan, Model]:
     from roomsense.formats.scans import read_scan
     from roomsense.pipeline.scans import for_scans
     from roomsense.segmenters.models import load_model
@@ -92,7 +92,7 @@ def _open_file(args: Namespace) -> tuple["Scan", "Model"]:
     return scan, model
 
 
-def _label_file(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
+def _label_file(args: Namespace, slimmer: Slimmer) -> LabelledCloud:
     with loading_quickly():
         from roomsense.formats.labelled_cloud import LabelledCloud
         from roomsense.pipeline.scans import label_scan
@@ -105,7 +105,7 @@ def _label_file(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
     return LabelledCloud(scan.points, result.labels, result.confidence, result.classes, up, colors)
 
 
-def _room_of_file(args: Namespace, slimmer: "Slimmer") -> "Room":
+def _room_of_file(args: Namespace, slimmer: Slimmer) -> Room:
     with loading_quickly():
         from roomsense.pipeline.scans import room_of_scan
         from roomsense.support.progress import showing_progress
@@ -116,8 +116,8 @@ def _room_of_file(args: Namespace, slimmer: "Slimmer") -> "Room":
 
 
 def _open_recording(
-    args: Namespace, slimmer: "Slimmer", fuse: bool
-) -> tuple["Pipeline", Iterator["Frame"], str]:
+    args: Namespace, slimmer: Slimmer, fuse: bool
+) -> tuple[Pipeline, Iterator[Frame], str]:
     from tqdm import tqdm
 
     from roomsense.formats.recordings import open_recording
@@ -136,7 +136,7 @@ def _open_recording(
     return pipeline, (frame for _, frame in timed), recording.up
 
 
-def _label_recording(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
+def _label_recording(args: Namespace, slimmer: Slimmer) -> LabelledCloud:
     from roomsense.frames.motion import new_views
     from roomsense.pipeline.gather import gather
 
@@ -145,7 +145,7 @@ def _label_recording(args: Namespace, slimmer: "Slimmer") -> "LabelledCloud":
     return gather(labelled, pipeline.label_set.classes, up)
 
 
-def _room_of_recording(args: Namespace, slimmer: "Slimmer") -> "Room":
+def _room_of_recording(args: Namespace, slimmer: Slimmer) -> Room:
     pipeline, frames, _ = _open_recording(args, slimmer, fuse=True)
     for frame in frames:
         pipeline.label(frame)

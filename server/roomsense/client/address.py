@@ -28,7 +28,7 @@ class Address:
     sha256: str | None = None
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         """A pairing link, HOST:PORT, or a ws(s) or http(s) URL of the service or its stream."""
         url = url.strip()
         if url.lower().startswith(f"{SCHEME}://"):

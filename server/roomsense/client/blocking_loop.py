@@ -14,12 +14,11 @@ from concurrent import futures
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from roomsense.client.reconnecting import CLOSED
 from roomsense.support.errors import RoomsenseError
 
-_T = TypeVar("_T")
 _IDLE_SECONDS = 0.5  # between the standby thread's turns
 _TURN_SECONDS = 0.01
 _WAIT_SECONDS = 0.1  # A caller that waits looks this often for a Ctrl-C or a close.
@@ -40,7 +39,7 @@ class BlockingLoop:
         self._standby.daemon = True
         self._standby.start()
 
-    def run(self, coroutine: Coroutine[Any, Any, _T]) -> _T:
+    def run[Value](self, coroutine: Coroutine[Any, Any, Value]) -> Value:
         """Ctrl-C cancels the coroutine."""
         with _delayed_ctrl_c() as presses:
             if _has_running_loop() or not self._running.acquire(blocking=False):
@@ -60,7 +59,7 @@ class BlockingLoop:
         self.stop()
         self._standby.join()
 
-    def _run_here(self, coroutine: Coroutine[Any, Any, _T], presses: list[int]) -> _T:
+    def _run_here[Value](self, coroutine: Coroutine[Any, Any, Value], presses: list[int]) -> Value:
         if self._is_closing:
             coroutine.close()
             raise RoomsenseError(CLOSED)
@@ -76,7 +75,7 @@ class BlockingLoop:
             raise RoomsenseError(CLOSED)
         return task.result()
 
-    def _hand_over(self, coroutine: Coroutine[Any, Any, _T], presses: list[int]) -> _T:
+    def _hand_over[Value](self, coroutine: Coroutine[Any, Any, Value], presses: list[int]) -> Value:
         """Leave the coroutine to whichever thread runs the loop."""
         try:
             future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
@@ -99,7 +98,7 @@ class BlockingLoop:
         self._handed_over.discard(future)
         self._loop.stop()  # The standby thread may now leave the loop to the next caller.
 
-    def _start(self, coroutine: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
+    def _start[Value](self, coroutine: Coroutine[Any, Any, Value]) -> asyncio.Task[Value]:
         task = self._loop.create_task(coroutine)
         task.add_done_callback(lambda _: self._loop.stop())
         return task

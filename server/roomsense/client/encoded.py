@@ -25,7 +25,7 @@ class EncodedFrames:
     stretches: list[int] | None = None
 
     @classmethod
-    def encode(cls, frames: Iterable[TimedFrame]) -> "EncodedFrames":
+    def encode(cls, frames: Iterable[TimedFrame]) -> EncodedFrames:
         encoded = [(time, frame_template(frame), frame.up) for time, frame in frames]
         if not encoded:
             raise InputError("there are no frames to play")
@@ -35,7 +35,7 @@ class EncodedFrames:
     @classmethod
     def of(
         cls, recording: Recording, with_images: bool = True, origin_seed: int | None = None
-    ) -> "EncodedFrames":
+    ) -> EncodedFrames:
         """With an `origin_seed`, the frames get a random heading and origin."""
         if origin_seed is not None:
             world = random_origin(np.random.default_rng(origin_seed), recording.up)

@@ -49,7 +49,7 @@ class ReplayLog:
     labels: dict[int, bytes] = field(default_factory=dict)  # the latest, by the frame's index
     history: list[tuple[int, bytes]] = field(default_factory=list)  # each answer's index and labels
 
-    def cloud(self, frames: EncodedFrames) -> "LabelledCloud":
+    def cloud(self, frames: EncodedFrames) -> LabelledCloud:
         from roomsense.pipeline.gather import gather  # It brings Numba.
 
         stretch = longest_stretch(map(frames.stretch, self.labels)) if self.labels else 0

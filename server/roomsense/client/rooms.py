@@ -58,5 +58,5 @@ class RemoteRooms:
 def _fields(body: bytes) -> dict[str, Any]:
     try:
         return dict(json.loads(body))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return {}  # A proxy answers in HTML.

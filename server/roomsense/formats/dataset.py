@@ -27,7 +27,7 @@ class Dataset:
     def __iter__(self) -> Iterator[Example]:
         return (read() for read in self.readers)
 
-    def spread(self, count: int | None) -> "Dataset":
+    def spread(self, count: int | None) -> Dataset:
         """At most `count` examples, evenly spaced."""
         count = min(count or len(self), len(self))
         return Dataset(self.classes, [self.readers[i * len(self) // count] for i in range(count)])

@@ -18,7 +18,7 @@ class Scan:
     points: Array
     colors: Bytes | None = None
     properties: dict[str, Array] = field(default_factory=dict)
-    surface: "Scan | None" = None
+    surface: Scan | None = None
 
     def __repr__(self) -> str:
         parts = [f"{len(self.points):,} points"]

@@ -24,7 +24,7 @@ class Cloud:
     def __len__(self) -> int:
         return len(self.points)
 
-    def take(self, indices: Array) -> "Cloud":
+    def take(self, indices: Array) -> Cloud:
         colors = None if self.colors is None else self.colors.take(indices, axis=0)
         return replace(self, points=self.points.take(indices, axis=0), colors=colors)
 
@@ -32,7 +32,7 @@ class Cloud:
         """The decoded image for `colored`, or None if the cloud has colours or has no image."""
         return self.view.for_colors() if self.colors is None and self.view is not None else None
 
-    def colored(self, view: View | None = None) -> "Cloud":
+    def colored(self, view: View | None = None) -> Cloud:
         """The cloud with colours from its image, unless it has colours already.
 
         The time grows with the number of points, so thin the cloud first.

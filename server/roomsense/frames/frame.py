@@ -40,7 +40,7 @@ class Camera:
         fx, fy = self.fx, self.fy
         return np.array([[1 / fx, 0, -self.cx / fx], [0, -1 / fy, self.cy / fy], [0, 0, -1]])
 
-    def resized(self, width: int, height: int) -> "Camera":
+    def resized(self, width: int, height: int) -> Camera:
         """The same view at another resolution."""
         sx, sy = width / self.width, height / self.height
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
@@ -133,7 +133,7 @@ def checked_pose(values: Any, field: str) -> Array:
     """Check a pose in plain floats, because on 16 numbers NumPy's calls take ten times as long."""
     try:
         pose = np.array(values, np.float64)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pose = np.empty(0)
     numbers = pose.ravel().tolist()
     if pose.shape not in ((16,), (4, 4)) or not math.hypot(*numbers) < 1e9:

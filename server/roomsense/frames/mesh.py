@@ -59,7 +59,7 @@ class Mesh:
         )
 
     @classmethod
-    def unpacked(cls, reply: Mapping[str, Any]) -> "Mesh":
+    def unpacked(cls, reply: Mapping[str, Any]) -> Mesh:
         blocks = [
             MeshBlock(
                 tuple(block["key"]),

@@ -54,7 +54,7 @@ class View:
     def image_bytes(self) -> bytes:
         return self.image if isinstance(self.image, bytes) else self.image.tobytes()
 
-    def for_colors(self) -> "View":
+    def for_colors(self) -> View:
         return View(self.pixels(_COLOR_SIDE), self.projection)
 
     def colors(self, points: Floats) -> Bytes:

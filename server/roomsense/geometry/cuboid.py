@@ -23,12 +23,12 @@ class Cuboid:
     high: Array
 
     @classmethod
-    def at(cls, centre: ArrayLike, size: ArrayLike, yaw: float) -> "Cuboid":
+    def at(cls, centre: ArrayLike, size: ArrayLike, yaw: float) -> Cuboid:
         middle, half = np.asarray(centre) @ yaw_rotation(yaw), np.divide(size, 2)
         return cls(yaw, middle - half, middle + half)
 
     @classmethod
-    def around(cls, points: Array, yaw: float, stray: float = 0.01) -> "Cuboid":
+    def around(cls, points: Array, yaw: float, stray: float = 0.01) -> Cuboid:
         """The box around the points, leaving out the share `stray` of them at each face."""
         ordered, skipped = np.sort(yaw_rotation(-yaw) @ points.T), int(stray * len(points))
         return cls(yaw, ordered[:, skipped].copy(), ordered[:, -1 - skipped].copy())
@@ -52,17 +52,17 @@ class Cuboid:
         """The points that lie these shares of the way from `low` to `high`."""
         return (self.low + shares * self.size) @ yaw_rotation(-self.yaw)
 
-    def may_touch(self, other: "Cuboid") -> bool:
+    def may_touch(self, other: Cuboid) -> bool:
         """A quick test that rules out most pairs."""
         if self.low[2] > other.high[2] or other.low[2] > self.high[2]:
             return False
         reach = (math.hypot(*self.size[:2]) + math.hypot(*other.size[:2])) / 2
         return math.dist(self.centre[:2], other.centre[:2]) < reach
 
-    def grown(self, margin: float) -> "Cuboid":
+    def grown(self, margin: float) -> Cuboid:
         return Cuboid(self.yaw, self.low - margin, self.high + margin)
 
-    def nearest_to_yaw(self, yaw: float) -> "Cuboid":
+    def nearest_to_yaw(self, yaw: float) -> Cuboid:
         """The same box, with its axes given quarter turns until they are nearest to `yaw`."""
         quarters = round((yaw - self.yaw) / (math.pi / 2))
         size = self.size[[1, 0, 2]] if quarters % 2 else self.size

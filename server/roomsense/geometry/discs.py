@@ -21,7 +21,7 @@ class Discs(NamedTuple):
     radii: Floats
 
     @classmethod
-    def around(cls, points: Floats) -> "Discs":
+    def around(cls, points: Floats) -> Discs:
         around = points[nearest_in_tree(points, points, min(_NEIGHBOURS, len(points)))]
         spread = around - around.mean(axis=1, keepdims=True)
         normals = np.linalg.eigh(spread.transpose(0, 2, 1) @ spread)[1][:, :, 0]

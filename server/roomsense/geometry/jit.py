@@ -5,20 +5,18 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from roomsense.support.arrays import Array
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^(?:from|import) roomsense\.([\w.]+)", re.MULTILINE)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a serial loop that releases the GIL.
 
     Serial, because Numba's fallback threading layer aborts when two threads enter parallel code.
@@ -33,7 +31,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, compiled(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 

@@ -12,7 +12,7 @@ from roomsense.support.errors import InputError
 from roomsense.support.pools import POOLS, Work
 
 log = logging.getLogger("roomsense")
-_with_a_frame: set["KeyframeQueue"] = set()
+_with_a_frame: set[KeyframeQueue] = set()
 
 
 def predict_keyframe(

@@ -1,6 +1,7 @@
 """What one frame says about its stream's pose in a room."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +33,10 @@ class PosedFrame:
 
     camera: Camera
     readings: Readings
-    _depth: DepthMap | None = None
 
-    @property  # Not a cached_property, which in Python 3.11 has one lock for all sessions.
+    @cached_property
     def depth(self) -> DepthMap:
-        self._depth = self._depth or DepthMap.of(self.readings, self.camera)
-        return self._depth
+        return DepthMap.of(self.readings, self.camera)
 
     def placement(self, pose: Array) -> Array:
         """The 4 x 4 map from the frame's cloud to the room."""

@@ -18,7 +18,7 @@ class Profile(Strict):
     measured: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @classmethod
-    def load(cls, path: Path) -> "Profile":
+    def load(cls, path: Path) -> Profile:
         return parse_file(path, TypeAdapter(cls), InputError)
 
     def save(self, path: Path) -> None:

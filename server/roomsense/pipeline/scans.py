@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from os import PathLike
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,12 +19,10 @@ from roomsense.room.room import Room
 from roomsense.scene.describe import DescribedScene, describe_room
 from roomsense.segmenters.models import Model, for_bare_clouds, load_model
 
-Named = TypeVar("Named")
-
 UNITS = {"m": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 
 
-def for_scans(model: Named, has_colors: bool) -> Named | str:
+def for_scans[Named](model: Named, has_colors: bool) -> Named | str:
     """The model to load. Where only `sparse` would run, the image encoder need not be fetched."""
     return model if has_colors else for_bare_clouds(model)
 

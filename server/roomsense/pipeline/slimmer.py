@@ -35,7 +35,7 @@ class Subset:
     cell: float | None = None
     grid: GridSubset | None = None  # given if every one of its cells keeps a point
 
-    def without_reflections(self, cloud: Cloud) -> "Subset":
+    def without_reflections(self, cloud: Cloud) -> Subset:
         """What a glossy floor mirrors is not kept, so it takes the label of what is nearest."""
         is_mirrored = find_reflections(cloud.points.take(self.kept, axis=0), cloud.has_camera)
         return self if is_mirrored is None else Subset(self.kept[~is_mirrored], self.cell)
@@ -91,7 +91,7 @@ class Slimmer:
         if not given and self.simplify in ("random", "hierarchy"):
             raise _bad(f"simplify {self.simplify!r} needs {' or '.join(knobs)}")
 
-    def overridden(self, options: Mapping[str, Any]) -> "Slimmer":
+    def overridden(self, options: Mapping[str, Any]) -> Slimmer:
         """A copy with some fields changed. Any change but to `k` clears the old size or ratio."""
         if options.keys() <= {"k"}:
             return replace(self, **options)
@@ -101,10 +101,10 @@ class Slimmer:
             simplify = self.simplify
         return Slimmer(**{"simplify": simplify or "grid", "k": self.k, **options})
 
-    def with_default_cell(self, cell: float) -> "Slimmer":
+    def with_default_cell(self, cell: float) -> Slimmer:
         return replace(self, cell=cell) if self.simplify == "grid" and not self._given() else self
 
-    def thinner(self, share: float) -> "Slimmer":
+    def thinner(self, share: float) -> Slimmer:
         """The same method, keeping about `share` as many points."""
         if self.cell is not None:
             return replace(self, cell=self.cell / share**0.5)

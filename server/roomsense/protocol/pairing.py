@@ -19,7 +19,7 @@ class Pairing:
     sha256: str
 
     @classmethod
-    def parse(cls, link: str) -> "Pairing":
+    def parse(cls, link: str) -> Pairing:
         """Errors never quote the link, because it holds the token."""
         try:
             parts = urlsplit(link.strip())

@@ -29,7 +29,7 @@ class Ready(TypedDict):
     epoch_reason: EpochReason | None
     model: str
     labels: str
-    classes: "list[DescribedClass]"
+    classes: list[DescribedClass]
     budget_ms: float
     window: int
     limits: dict[str, float]
@@ -70,9 +70,9 @@ class SceneReply(TypedDict):
     epoch: int
     epoch_reason: EpochReason | None
     room_pose: list[float] | None
-    surfaces: "list[DescribedSurface]"
-    objects: "list[DescribedObject]"
-    anchors: "list[DescribedAnchor]"
+    surfaces: list[DescribedSurface]
+    objects: list[DescribedObject]
+    anchors: list[DescribedAnchor]
     watch: NotRequired[bool]
     id: NotRequired[int]
 
@@ -82,10 +82,10 @@ class SceneChange(TypedDict):
     epoch: int
     epoch_reason: EpochReason | None
     room_pose: list[float] | None
-    added: "DescribedScene"
-    changed: "DescribedScene"
+    added: DescribedScene
+    changed: DescribedScene
     removed: list[int]
-    anchors: "list[DescribedAnchor]"
+    anchors: list[DescribedAnchor]
 
 
 class MeshReply(PackedMesh):

@@ -1,13 +1,11 @@
 """The rules of resuming: which ended sessions are kept, for how long, and who may take one up."""
 
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from roomsense.protocol.limits import RESUME_SECONDS
 
 BRIEF_FRAMES, MOST_BRIEF = 10, 8
-
-State = TypeVar("State")
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Terms:
     room_identity: str | None = None
     has_left_room: bool = False  # for good, by a reset or because the room was deleted
 
-    def allow(self, new: "Terms") -> bool:
+    def allow(self, new: Terms) -> bool:
         """Whether a session that ended on these terms may go on under the `new` ones."""
         is_same_kind = (self.up, self.classes) == (new.up, new.classes)
         is_same_place = (self.space, self.room) == (new.space, new.room)
@@ -30,14 +28,14 @@ class Terms:
         return is_same_kind and (self.has_left_room or (is_same_place and is_same_room))
 
 
-class _Kept(NamedTuple, Generic[State]):
+class _Kept[State](NamedTuple):
     state: State
     terms: Terms
     expiry: float
     is_brief: bool
 
 
-class EndedSessions(Generic[State]):
+class EndedSessions[State]:
     """Times are the caller's, in seconds."""
 
     def __init__(self, most: int) -> None:

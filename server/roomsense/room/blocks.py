@@ -6,7 +6,7 @@ stand for "none", so lookups need no branch.
 
 import mmap
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -45,7 +45,7 @@ class VoxelColumns(NamedTuple):
 def lazy_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that take memory only once written, so that a room never grows its tables mid-frame."""
     size = prod(shape) * np.dtype(dtype).itemsize
-    private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+    private: dict[str, Any] = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
     return np.frombuffer(mmap.mmap(-1, size, **private), dtype).reshape(shape)
 
 

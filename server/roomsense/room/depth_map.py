@@ -38,7 +38,7 @@ class DepthMap:
     sound_range: float
 
     @classmethod
-    def of(cls, readings: Readings, camera: Camera) -> "DepthMap":
+    def of(cls, readings: Readings, camera: Camera) -> DepthMap:
         shrink = max(2, max(camera.width, camera.height) / _MOST_COLUMNS)
         columns, rows = (max(int(side / shrink), 2) for side in (camera.width, camera.height))
         projection = np.array([[columns], [rows], [1]]) * readings.projection(camera)

@@ -28,7 +28,7 @@ class Piece(NamedTuple):
     triangles: Array  # uint16, N x 3, counter-clockwise seen from empty space
     labels: Bytes  # one for each triangle
 
-    def is_like(self, other: "Piece") -> bool:
+    def is_like(self, other: Piece) -> bool:
         return (
             np.array_equal(self.triangles, other.triangles)
             and np.array_equal(self.labels, other.labels)

@@ -13,10 +13,10 @@ class Patches(NamedTuple):
     weights: Floats  # how much each counts, in square metres of well seen surface
     labels: Bytes
 
-    def take(self, rows: Array) -> "Patches":
+    def take(self, rows: Array) -> Patches:
         return Patches._make(column.take(rows, axis=0) for column in self)
 
-    def weightiest(self, count: int) -> "Patches":
+    def weightiest(self, count: int) -> Patches:
         """About `count` of them, spread evenly over their weight, which they share out anew."""
         if len(self.weights) <= count:
             return self

@@ -120,7 +120,7 @@ class Room:
         pose[:3, :3], pose[:3, 3] = TO_Z_UP[self.up], -TO_Z_UP[self.up] @ self.origin
         return pose
 
-    def fresh(self) -> "Room":
+    def fresh(self) -> Room:
         """An empty private room of the same kind."""
         return Room(self.classes, self.up, self._grid.capacity)
 

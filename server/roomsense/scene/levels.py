@@ -30,7 +30,7 @@ class Levels:
     samples: Floats  # a few points of each floor, at its height
 
     @classmethod
-    def of(cls, floor: Floats, area_each: float) -> "Levels":
+    def of(cls, floor: Floats, area_each: float) -> Levels:
         """From points that were taken for floor."""
         heights: list[float] = []
         samples = [np.empty((0, 3), np.float32)]

@@ -27,7 +27,7 @@ class Grid:
     shape: tuple[int, int]
 
     @classmethod
-    def around(cls, plan: Array, yaw: float, cell: float) -> "Grid":
+    def around(cls, plan: Array, yaw: float, cell: float) -> Grid:
         turn = yaw_rotation(yaw)[:2, :2]
         local = turn.T @ plan.T
         low, size = local.min(axis=1), np.ptp(local, axis=1)

@@ -29,7 +29,7 @@ class Structure:
     )
 
     @classmethod
-    def of(cls, grouped: Grouped) -> "Structure":
+    def of(cls, grouped: Grouped) -> Structure:
         turn, odds = yaw_rotation(-grouped.yaw).astype(np.float32), grouped.odds @ _ROLES
         roles, rise = odds.argmax(axis=1), grouped.normals[:, 2]
         areas = np.where(roles == WALL, grouped.odds @ _WALL_WEIGHTS.astype(np.float32), 1)
@@ -45,10 +45,10 @@ class Structure:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def where(self, chosen: Array | slice) -> "Structure":
+    def where(self, chosen: Array | slice) -> Structure:
         return Structure(self.rows[chosen])
 
-    def with_role(self, role: int) -> "Structure":
+    def with_role(self, role: int) -> Structure:
         return self.where(self.roles == role)
 
     @property

@@ -55,7 +55,7 @@ class Wall(Cuboid):
     def ends(self) -> Array:
         return self.corners()[1::-1, :2]
 
-    def between(self, start: float, stop: float) -> "Wall":
+    def between(self, start: float, stop: float) -> Wall:
         along = self.cells.rows[:, :2] @ self.direction
         low, high = np.array([start, *self.low[1:]]), np.array([stop, *self.high[1:]])
         return replace(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 from roomsense.labels import LabelSet, find_label_set
 from roomsense.segmenters.base import Segmenter
@@ -32,7 +31,6 @@ _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parents[1] / "models"
 SHIPPED_NAMES = ("auto", "sparse", "vision", "vision-small", "vision-large", "gsip", "gsip-paper")
 
-Named = TypeVar("Named")
 log = logging.getLogger("roomsense")
 
 
@@ -49,7 +47,7 @@ class Model:
     def label_set(self, name: str | None) -> LabelSet:
         return find_label_set(self.classes, name, f"the model {self.name!r}")
 
-    def widened(self, classes: tuple[str, ...]) -> "Model":
+    def widened(self, classes: tuple[str, ...]) -> Model:
         """The model answering in more classes. Those that it lacks get no probability."""
         widen = partial(WidenedSegmenter, own=self.classes, wider=classes)
         return replace(
@@ -80,7 +78,7 @@ def load_model(model: str | PathLike[str] = "auto", provider: str = "cpu") -> Mo
     return _load_folder(model_folder(model), provider)
 
 
-def for_bare_clouds(model: Named) -> Named | str:
+def for_bare_clouds[Named](model: Named) -> Named | str:
     """Without images these all run `sparse`, so the image encoder need not be fetched."""
     return "sparse" if model in ("auto", "vision", "vision-small", "vision-large") else model
 

@@ -11,11 +11,9 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from roomsense.service.waiting import until_done
-
-Value = TypeVar("Value")
 
 
 @cache
@@ -25,16 +23,16 @@ def loop() -> asyncio.AbstractEventLoop:
     return made
 
 
-def start(work: Coroutine[Any, Any, Value]) -> Future[Value]:
+def start[Value](work: Coroutine[Any, Any, Value]) -> Future[Value]:
     return asyncio.run_coroutine_threadsafe(work, loop())
 
 
-async def run(work: Coroutine[Any, Any, Value]) -> Value:
+async def run[Value](work: Coroutine[Any, Any, Value]) -> Value:
     """Cancelling the caller cancels the work."""
     return await asyncio.wrap_future(start(work))
 
 
-def call(function: Callable[[], Value]) -> Value:
+def call[Value](function: Callable[[], Value]) -> Value:
     """For a thread of a pool. It blocks until the loop has made the call."""
 
     async def work() -> Value:
@@ -44,7 +42,7 @@ def call(function: Callable[[], Value]) -> Value:
 
 
 @asynccontextmanager
-async def within(context: AbstractAsyncContextManager[Value]) -> AsyncIterator[Value]:
+async def within[Value](context: AbstractAsyncContextManager[Value]) -> AsyncIterator[Value]:
     """Enter and leave a context on this loop. It is left in full, whatever befalls the caller."""
     entered, released = Future[Value](), Future[None]()
 

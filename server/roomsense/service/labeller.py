@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeVar, cast
+from typing import cast
 
 from roomsense.frames.packed import read_frame
 from roomsense.pipeline.room_view import RoomView
@@ -37,8 +37,6 @@ from roomsense.support.errors import InputError, ModelError
 from roomsense.support.pools import POOLS, Work
 from roomsense.support.threads import expect_competition
 
-Value = TypeVar("Value")
-
 _SLOW_MS, _SLOW_BYTES = 70, 1_500_000
 _TOGETHER_SECONDS = 0.08
 
@@ -51,7 +49,7 @@ class FrameThreads:
     def __init__(self) -> None:
         self._last: tuple[str, float] = "", 0
 
-    def start(self, session: str, is_slow: bool, job: Callable[[], Value]) -> Future[Value]:
+    def start[Value](self, session: str, is_slow: bool, job: Callable[[], Value]) -> Future[Value]:
         """Slow frames have threads of their own, or a few would hold up all the quick ones."""
         (other, then), now = self._last, time.monotonic()
         self._last = session, now
@@ -89,14 +87,16 @@ class Labeller:
         work = Work.CLIENT_SCENES if isinstance(request, SceneRequest) else Work.CLIENT_MESHES
         return await in_pool(work, self._guarded, request, partial(self._describe, request, view))
 
-    def _in_turn(self, request: Request, job: Callable[[], Value]) -> asyncio.Future[Value | Error]:
+    def _in_turn[Value](
+        self, request: Request, job: Callable[[], Value]
+    ) -> asyncio.Future[Value | Error]:
         """For work on the session's memory, which no frame of it may overlap."""
         future = self._session.last_frame = POOLS.submit(
             Work.SLOW_FRAMES, self._guarded, request, job
         )
         return asyncio.wrap_future(future)
 
-    def _guarded(self, request: Request, job: Callable[[], Value]) -> Value | Error:
+    def _guarded[Value](self, request: Request, job: Callable[[], Value]) -> Value | Error:
         try:
             return job()
         except Exception as error:

@@ -82,7 +82,7 @@ def _qr_code(link: str) -> list[str]:
     try:
         segno.make_qr(link, error="l").terminal(drawing, compact=True)
         drawing.getvalue().encode(sys.stdout.encoding or "utf-8")
-    except (segno.DataOverflowError, UnicodeEncodeError):
+    except segno.DataOverflowError, UnicodeEncodeError:
         return ["No QR code: the token is too long for one, or this output is not UTF-8.", ""]
     start, end = (_WHITE_ON_BLACK, _PLAIN) if sys.stdout.isatty() else ("", "")
     return [*(f"{start}{row}{end}" for row in drawing.getvalue().splitlines()), ""]

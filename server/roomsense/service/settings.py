@@ -61,7 +61,7 @@ class Settings(Strict):
     k: int | None = None
 
     @classmethod
-    def gather(cls, flags: Mapping[str, Any]) -> "Settings":
+    def gather(cls, flags: Mapping[str, Any]) -> Settings:
         """`flags` has None for what was not given, and may name the file as `config`."""
         file = flags.get("config") or os.environ.get("ROOMSENSE_CONFIG")
         variables = {name: os.environ.get(f"ROOMSENSE_{name.upper()}") for name in cls.model_fields}
@@ -82,7 +82,7 @@ class Settings(Strict):
         return settings
 
     @classmethod
-    def for_app(cls, keywords: Mapping[str, Any]) -> "Settings":
+    def for_app(cls, keywords: Mapping[str, Any]) -> Settings:
         """The keywords of `create_app` take the place of flags."""
         for name in keywords:
             if name in _OF_THE_PROCESS:

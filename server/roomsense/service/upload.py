@@ -106,7 +106,7 @@ async def _receive(request: Request, path: Path) -> None:
                 raise too_large
             await in_pool(Work.UPLOAD_FILES, file.write, chunk)
         await in_pool(Work.UPLOAD_FILES, file.flush)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise InputError(f"the upload stalled for {_STALL_SECONDS} s", "idle") from None
     finally:
         POOLS.submit(Work.UPLOAD_FILES, file.close)

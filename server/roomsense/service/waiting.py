@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from anyio import CancelScope
 from starlette.requests import Request
@@ -11,10 +11,8 @@ from starlette.requests import Request
 from roomsense.support.errors import InputError
 from roomsense.support.pools import POOLS, Work
 
-Value = TypeVar("Value")
 
-
-async def in_pool(work: Work, job: Callable[..., Value], *arguments: Any) -> Value:
+async def in_pool[Value](work: Work, job: Callable[..., Value], *arguments: Any) -> Value:
     """Cancelling drops the job. One that has started is waited for, so that locks outlast it."""
     future = POOLS.submit(work, job, *arguments)
     try:
@@ -33,7 +31,7 @@ async def until_done(future: Future[Any], seconds: float | None = None) -> None:
         await asyncio.wait([waiter], timeout=seconds)
 
 
-async def first_to_end(*jobs: Coroutine[Any, Any, Value]) -> Value:
+async def first_to_end[Value](*jobs: Coroutine[Any, Any, Value]) -> Value:
     """Run the jobs together. When one returns or raises, the others are cancelled."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
@@ -46,7 +44,7 @@ async def first_to_end(*jobs: Coroutine[Any, Any, Value]) -> Value:
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def while_connected(
+async def while_connected[Value](
     request: Request, work: Coroutine[Any, Any, Value], on_gone: Callable[[], None] = lambda: None
 ) -> Value:
     """Cancel the work if the client goes. An ASGI server would let it run to its end."""

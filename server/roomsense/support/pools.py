@@ -6,11 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Any
 
 from roomsense.support.machine import cores, frame_threads, is_rationed
-
-Value = TypeVar("Value")
 
 
 class Work(Enum):
@@ -68,7 +66,9 @@ class Pools:
         """What the calling thread is for, if it is one of these."""
         return getattr(self._local, "work", None)
 
-    def submit(self, work: Work, job: Callable[..., Value], *arguments: Any) -> Future[Value]:
+    def submit[Value](
+        self, work: Work, job: Callable[..., Value], *arguments: Any
+    ) -> Future[Value]:
         return (self._pools.get(work) or self._start(work)).submit(job, *arguments)
 
     def _start(self, work: Work) -> ThreadPoolExecutor:

@@ -2,13 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from roomsense.support.errors import RoomsenseError
-
-Document = TypeVar("Document")
 
 
 class Strict(BaseModel):
@@ -31,7 +28,7 @@ def describe(error: ValidationError) -> str:
     return "; ".join(problems)
 
 
-def parse_file(
+def parse_file[Document](
     path: Path, adapter: TypeAdapter[Document], failure: type[RoomsenseError]
 ) -> Document:
     try:

@@ -6,15 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from itertools import pairwise
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from roomsense.support.machine import cores, frame_threads
 from roomsense.support.pools import POOLS, Work
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 _KEYFRAMES = (Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES, Work.SPARE_KEYFRAMES)
 _NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, *_KEYFRAMES)
@@ -57,7 +53,7 @@ def in_parallel(work: Callable[[int, int], object], count: int, least: int = 1) 
         finish()
 
 
-def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
+def meanwhile[Value](job: Callable[[], Value]) -> Callable[[], Value]:
     """Start `job` on a free core. Calling the result waits for it, or runs it if nobody has."""
     if threads_now() == 1:
         return job
@@ -65,7 +61,9 @@ def meanwhile(job: Callable[[], Value]) -> Callable[[], Value]:
     return lambda: job() if future.cancel() else future.result()
 
 
-def on_all_cores(job: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+def on_all_cores[Item, Value](
+    job: Callable[[Item], Value], items: Sequence[Item]
+) -> Iterator[Value]:
     """Like `map`. With enough items, a core for each wastes less than all the cores for one."""
     if (threads := threads_now()) == 1 or len(items) < 2 * threads:
         yield from map(job, items)
@@ -79,12 +77,12 @@ def on_all_cores(job: Callable[[Item], Value], items: Sequence[Item]) -> Iterato
             future.cancel()
 
 
-def on_one_thread(job: Callable[[], Value]) -> Value:
+def on_one_thread[Value](job: Callable[[], Value]) -> Value:
     """Run `job` without letting it spread over the cores."""
     return POOLS.submit(Work.FRAME_PARTS, job).result()
 
 
-def heavy(call: Callable[[], Value]) -> Value:
+def heavy[Value](call: Callable[[], Value]) -> Value:
     """Make one long call that releases the GIL. For a keyframe, it gets only idle time.
 
     Only such calls get idle priority: a starved thread that held the GIL would stall every frame.

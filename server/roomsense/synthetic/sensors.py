@@ -56,7 +56,7 @@ class Sensor:
     fills_holes: bool = False  # a pixel with no reading takes the nearest one's
 
     @classmethod
-    def draw(cls, rng: Generator) -> "Sensor":
+    def draw(cls, rng: Generator) -> Sensor:
         """Anything from LiDAR to depth from motion, raw or smoothed."""
         if rng.random() < _SMOOTHED_SHARE:
             return replace(

@@ -92,7 +92,7 @@ class SpconvPeer:
         self.body, self.classify = _Stage(network.body), network.classify
 
     @classmethod
-    def load(cls, folder: Path, threads: int) -> "SpconvPeer":
+    def load(cls, folder: Path, threads: int) -> SpconvPeer:
         manifest = read_manifest(folder)
         network = SparseUNet(len(manifest.classes))
         load_weights(network, folder / manifest.file)

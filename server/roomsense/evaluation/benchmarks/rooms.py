@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from roomsense.room.room import DEFAULT_VOXELS, Room
 from roomsense.segmenters.models import Model, load_model
 from roomsense.support.arrays import Array
 from roomsense.synthetic.room import generate_room
-
-Value = TypeVar("Value")
 
 PEER = "roomsense.evaluation.benchmarks.open3d_rooms"
 _VISITS, _SIZES = 12, (250_000, 500_000, DEFAULT_VOXELS)
@@ -65,7 +63,7 @@ def scan_visits(
     return visits
 
 
-def _timed(call: Callable[[], Value]) -> tuple[Value, float]:
+def _timed[Value](call: Callable[[], Value]) -> tuple[Value, float]:
     started = time.process_time()
     return call(), 1000 * (time.process_time() - started)
 

@@ -52,7 +52,7 @@ def milliseconds(call: Callable[[], object]) -> float:
 def optional(module: str) -> Any:
     try:
         return import_module(module)
-    except (ImportError, OSError):
+    except ImportError, OSError:
         return None
 
 

@@ -83,7 +83,7 @@ def plain_hops(positions: Floats, values: Floats, scales: Scales) -> Floats:
         offsets = centres[:, None] - around
         maxima = [part.max(axis=1) for part in (values[neighbours], around, offsets)]
         distance = np.linalg.norm(offsets, axis=2).max(axis=1)
-        pooled = np.column_stack([maxima[0], centres, maxima[1], maxima[2], distance])
+        pooled: Floats = np.column_stack([maxima[0], centres, maxima[1], maxima[2], distance])
         positions, values = centres, (pooled - np.float32(mean)) / np.float32(deviation)
     for finer, own in reversed(levels):
         carried = values[nearest(positions, finer, INTERPOLATED_NEIGHBOURS)].mean(axis=1)

@@ -31,7 +31,7 @@ class Walk:
     frames: list[Frame]
 
     @classmethod
-    def read(cls, path: Path, with_images: bool = False) -> "Walk":
+    def read(cls, path: Path, with_images: bool = False) -> Walk:
         times, frames = zip(*open_recording(path).frames(with_images), strict=True)
         return cls(path.name, list(times), list(frames))
 
@@ -43,20 +43,20 @@ class Walk:
     def up(self) -> str:
         return self.frames[0].up
 
-    def part(self, start: float, seconds: float = math.inf) -> "Walk":
+    def part(self, start: float, seconds: float = math.inf) -> Walk:
         rows = slice(*np.searchsorted(self.times, np.add(self.times[0], (start, start + seconds))))
         return Walk(self.name, self.times[rows], self.frames[rows])
 
-    def without(self, part: "Walk") -> "Walk":
+    def without(self, part: Walk) -> Walk:
         rows = [
             n for n, time in enumerate(self.times) if not part.times[0] <= time <= part.times[-1]
         ]
         return Walk(self.name, [self.times[n] for n in rows], [self.frames[n] for n in rows])
 
-    def moved(self, world: Array) -> "Walk":
+    def moved(self, world: Array) -> Walk:
         return replace(self, frames=[in_other_world(frame, world) for frame in self.frames])
 
-    def without_confidence(self) -> "Walk":
+    def without_confidence(self) -> Walk:
         return replace(self, frames=[replace(frame, confidence=None) for frame in self.frames])
 
 

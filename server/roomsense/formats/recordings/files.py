@@ -38,7 +38,7 @@ class Files:
         matches = map(re.compile(pattern).fullmatch, sorted(self.names))
         return {match[1]: match[0] for match in matches if match}
 
-    def under(self, root: str) -> "Files":
+    def under(self, root: str) -> Files:
         names = frozenset(name.removeprefix(root) for name in self.names if name.startswith(root))
         return Files(self.path, names, self.opener, self.sizer, self.root + root)
 

@@ -22,7 +22,7 @@ from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
 
 ARKIT_IMAGE_SIZE = (1920, 1440)
-Pictures = Generator[bytes | None, None, None]
+Pictures = Generator[bytes | None]
 
 _log = logging.getLogger("roomsense")
 _MAX_SECONDS = 1e12  # far past any clock's reading

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from roomsense.support.arrays import Array
 
-Item = TypeVar("Item")
 
-
-class Timeline(Generic[Item]):
+class Timeline[Item]:
     def __init__(self, items: Mapping[float, Item], tolerance: float) -> None:
         self._items, self._times, self._tolerance = items, np.sort(list(items)), tolerance
 

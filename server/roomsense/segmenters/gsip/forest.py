@@ -39,7 +39,7 @@ class Forest:
     leaves: Floats
 
     @classmethod
-    def load(cls, path: Path) -> "Forest":
+    def load(cls, path: Path) -> Forest:
         try:
             with np.load(path, allow_pickle=False) as stored:
                 forest = cls(

@@ -112,7 +112,7 @@ def _cached_shape(library: ZipFile, listing: Listing) -> Shape:
     try:
         with path.open("rb") as file, np.load(file) as stored:
             return Shape(**stored)
-    except (OSError, ValueError, EOFError, BadZipFile):
+    except OSError, ValueError, EOFError, BadZipFile:
         shape = read_shape(library, listing)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:

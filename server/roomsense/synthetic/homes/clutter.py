@@ -58,7 +58,7 @@ def put_down(builder: HomeBuilder, thing: str, spot: Spot, room: tuple[float, fl
     spot = spot.moved(turn=rng.gauss(0, 0.6))
     if thing in _PLAIN:
         label, shape, finish, least, most = _PLAIN[thing]
-        size = tuple(map(rng.uniform, least, most))
+        size = tuple(map(rng.uniform, least, most, strict=True))
         builder.begin(label, spot)
     elif article := builder.pick(thing):
         shape, size = article.shape, builder.varied(article, 0.25)

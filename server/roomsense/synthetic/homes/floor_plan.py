@@ -19,7 +19,7 @@ class Spot(NamedTuple):
     z: float
     yaw: float = 0
 
-    def moved(self, x: float = 0, y: float = 0, z: float = 0, turn: float = 0) -> "Spot":
+    def moved(self, x: float = 0, y: float = 0, z: float = 0, turn: float = 0) -> Spot:
         """By steps along this spot's own axes."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return Spot(
@@ -36,12 +36,12 @@ class Bounds(NamedTuple):
     top: float
 
     @classmethod
-    def around(cls, spot: Spot, size: Size) -> "Bounds":
+    def around(cls, spot: Spot, size: Size) -> Bounds:
         cos, sin = abs(math.cos(spot.yaw)), abs(math.sin(spot.yaw))
         x, y = (cos * size[0] + sin * size[1]) / 2, (sin * size[0] + cos * size[1]) / 2
         return cls(spot.x - x, spot.x + x, spot.y - y, spot.y + y, spot.z, spot.z + size[2])
 
-    def meets_any(self, others: list["Bounds"]) -> bool:
+    def meets_any(self, others: list[Bounds]) -> bool:
         west, east, south, north, bottom, top = self
         return any(
             west < b and east > a and south < d and north > c and bottom < f and top > e

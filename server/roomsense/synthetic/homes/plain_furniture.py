@@ -23,7 +23,7 @@ _TABLES = {
 
 def add_plain_cupboard(builder: HomeBuilder, room: HomeRoom) -> None:
     rng = builder.rng
-    width, depth, height = map(rng.uniform, *rng.choice(_CUPBOARDS))
+    width, depth, height = map(rng.uniform, *rng.choice(_CUPBOARDS), strict=True)
     lift = 1.35 * (height < 0.9 and depth < 0.42 and builder.chance(0.4))
     if spot := room.at_wall(rng, size := (width, depth, height), lift, clear=0.4):
         paints = builder.paint("wood"), builder.paint("appliance")
@@ -33,7 +33,7 @@ def add_plain_cupboard(builder: HomeBuilder, room: HomeRoom) -> None:
 
 
 def table_size(builder: HomeBuilder, role: str) -> Size:
-    width, depth, height = map(builder.rng.uniform, *_TABLES[role])
+    width, depth, height = map(builder.rng.uniform, *_TABLES[role], strict=True)
     return width, depth, height
 
 

@@ -25,7 +25,7 @@ class Lighting(NamedTuple):
     ambient: float = 0.5
 
     @classmethod
-    def draw(cls, rng: Generator, near: Array) -> "Lighting":
+    def draw(cls, rng: Generator, near: Array) -> Lighting:
         x, y, z = (near + rng.uniform((-1.5, -1.5, 0), (1.5, 1.5, 0.9))).tolist()
         level, warmth = rng.uniform(0.65, 1.15), rng.uniform(-0.04, 0.16)
         color = level * (1 + warmth / 2), level, level * (1 - warmth)

@@ -50,7 +50,11 @@ def load_example(path: Path) -> RoomExample:
 def _make_home(folder: Path, furniture: Path, seed: int, number: int) -> None:
     expect_competition(60)  # Each process has one core.
     rng = np.random.default_rng([seed, number])
-    examples = [each for each in home_examples(_catalogue(furniture), rng) if len(each.points) > _LEAST_VOXELS]
+    examples = [
+        each
+        for each in home_examples(_catalogue(furniture), rng)
+        if len(each.points) > _LEAST_VOXELS
+    ]
     if number % _HOMES_A_BOX_ROOM == 0 or not examples:
         examples.append(box_room_example(rng))
     for index in reversed(range(len(examples))):  # The first is saved last, to mark the home done.

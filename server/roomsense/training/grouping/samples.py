@@ -104,7 +104,7 @@ def _thickened(example: RoomExample, rng: Generator) -> RoomExample:
 
 def _turned(example: RoomExample, rng: Generator, is_square: bool) -> RoomExample:
     """Stretched, mirrored, and turned so that it usually stays square to the axes."""
-    scale = rng.uniform((0.88, 0.88, 0.94), (1.14, 1.14, 1.06)) 
+    scale = rng.uniform((0.88, 0.88, 0.94), (1.14, 1.14, 1.06))
     scale[0] *= rng.choice((-1, 1))
     skew = rng.normal(0, 0.025) if is_square and rng.random() < 0.9 else rng.uniform(0, np.pi)
     turn = yaw_rotation(rng.integers(4) * np.pi / 2 + skew)
