@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from synthetic.tiny_library import tiny_furniture
 
 from roomsense.geometry.cuboid import Cuboid, overlaps
 from roomsense.labels import NO_LABEL
@@ -17,6 +16,7 @@ from roomsense.training.grouping.loss import collate, loss_of
 from roomsense.training.grouping.network import GroupingNetwork, export_grouping
 from roomsense.training.grouping.samples import draw_sample
 from roomsense.training.loop import optimise
+from synthetic.tiny_library import tiny_furniture
 
 
 @pytest.fixture(scope="module")

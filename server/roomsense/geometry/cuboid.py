@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.support.arrays import Array
 
-_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+UNIT_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
+_AROUND = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class Cuboid:
 
     def footprint(self) -> Array:
         """The four corners as seen from above, counter-clockwise."""
-        return (self.low[:2] + _CORNERS * self.size[:2]) @ yaw_rotation(-self.yaw)[:2, :2]
+        return (self.low[:2] + _AROUND * self.size[:2]) @ yaw_rotation(-self.yaw)[:2, :2]
 
     def local(self, points: Array) -> Array:
         return points @ yaw_rotation(self.yaw)
@@ -52,12 +53,8 @@ class Cuboid:
         """The points that lie these shares of the way from `low` to `high`."""
         return (self.low + shares * self.size) @ yaw_rotation(-self.yaw)
 
-    def may_touch(self, other: Cuboid) -> bool:
-        """A quick test that rules out most pairs."""
-        if self.low[2] > other.high[2] or other.low[2] > self.high[2]:
-            return False
-        reach = (math.hypot(*self.size[:2]) + math.hypot(*other.size[:2])) / 2
-        return math.dist(self.centre[:2], other.centre[:2]) < reach
+    def corners(self) -> Array:
+        return self.at_shares(UNIT_CORNERS)
 
     def grown(self, margin: float) -> Cuboid:
         return Cuboid(self.yaw, self.low - margin, self.high + margin)

@@ -9,9 +9,10 @@ import shapely
 from roomsense.geometry.cuboid import Cuboid
 from roomsense.room.stored_scene import Box
 from roomsense.scene.draft import Draft
+from roomsense.scene.fitting import fitted, stored_box
 from roomsense.scene.identities import cuboid_of, same_objects, steadied
 from roomsense.scene.observed import Observed
-from roomsense.scene.things import ESTABLISHED, Thing, fitted, stored_box
+from roomsense.scene.things import ESTABLISHED, Thing
 from roomsense.scene.tops import WITH_TOPS, find_top
 from roomsense.support.arrays import Array
 
@@ -31,9 +32,7 @@ def refurnish(draft: Draft, window: Window, observed: Observed) -> None:
     present = [box for box in draft.objects_in(area) if box.wall is None]
     old = present + [box for box in draft.lost_in(area) if box.wall is None]
     kinds = [draft.kinds.of_class[box.label] for box in old]
-    is_alike = np.array([_odds(thing, kinds) > _ALIKE for thing in things]).reshape(
-        len(things), len(old)
-    )
+    is_alike = [[thing.odds_of(kind) > _ALIKE for kind in kinds] for thing in things]
     pairs = same_objects([thing.box for thing in things], old, is_alike)
     is_touched = _touch([thing.box for thing in things], window.changed)
     was_touched = _touch([cuboid_of(box) for box in old], window.changed)
@@ -65,10 +64,6 @@ def _add(draft: Draft, thing: Thing, box: Box, earlier: Box | None, observed: Ob
         shape.high[2] = max(top.polygon[0][2], shape.low[2] + 0.02)
         box = stored_box(shape, label=box.label, confidence=box.confidence, front=box.front)
     draft.put_object(box if earlier is None else steadied(box, earlier), top)
-
-
-def _odds(thing: Thing, kinds: list[int]) -> Array:
-    return np.append(thing.odds, np.zeros(256))[kinds]
 
 
 def _touch(boxes: list[Cuboid], area: shapely.Polygon) -> Array:

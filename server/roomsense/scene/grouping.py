@@ -81,10 +81,7 @@ def main_yaw(points: Floats) -> float:
 
 @cache
 def _network() -> Graph:
-    import os
-    from pathlib import Path
-
-    return Graph(Path(os.environ.get("GROUPING") or SHIPPED / "grouping" / "model.onnx"))
+    return Graph(SHIPPED / "grouping" / "model.onnx")
 
 
 def _known_kinds(shares: Bytes) -> Bytes:

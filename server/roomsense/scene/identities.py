@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roomsense.geometry.cuboid import Cuboid, best_pairs, shared_volumes, volumes
 from roomsense.room.stored_scene import Box, Surface
@@ -30,9 +31,10 @@ def same_surfaces(new: Sequence[Surface], old: Sequence[Surface]) -> Array:
     return _scores(boxes[: len(new)], boxes[len(new) :], _SAME_SURFACE) * is_parallel
 
 
-def same_objects(new: Sequence[Cuboid], old: Sequence[Box], is_alike: Array) -> dict[int, int]:
+def same_objects(new: Sequence[Cuboid], old: Sequence[Box], is_alike: ArrayLike) -> dict[int, int]:
     """From rows of `new` to rows of `old`. A pair that is not alike in kind must overlap more."""
     scores = _scores(new, [cuboid_of(box) for box in old], _SAME_OBJECT)
+    is_alike = np.reshape(is_alike, scores.shape)
     return best_pairs(
         np.where(is_alike, scores + (scores > 0), scores * (scores > _SAME_OBJECT)), 0
     )

@@ -9,6 +9,7 @@ from roomsense.geometry.cuboid import best_pairs
 from roomsense.room.stored_scene import Box, Surface
 from roomsense.scene.cells import CELL
 from roomsense.scene.draft import Draft, spot_of
+from roomsense.scene.fitting import stored_box
 from roomsense.scene.identities import cuboid_of, same_objects, same_surfaces, steadied
 from roomsense.scene.kinds import KINDS, Kinds
 from roomsense.scene.levels import HEADROOM
@@ -17,7 +18,6 @@ from roomsense.scene.openings import Hole
 from roomsense.scene.regions import free_parts, level_surface
 from roomsense.scene.shell import Floor, find_shell
 from roomsense.scene.structure import Structure
-from roomsense.scene.things import stored_box
 
 _CONTEXT = 0.5  # Cells this far around what is rebuilt are used too.
 
@@ -42,7 +42,7 @@ def rebuild_shell(
             if floor.ceiling is not None:
                 made.append((level_surface("ceiling", floor.polygon, floor.ceiling), None))
         for wall, holes in shell.walls:
-            if spot_of(surface := Surface(kind="wall", polygon=wall.corners().tolist())).intersects(
+            if spot_of(surface := Surface(kind="wall", polygon=wall.polygon().tolist())).intersects(
                 grown
             ):
                 made.append((surface, holes))

@@ -5,6 +5,7 @@ import shapely
 
 from roomsense.formats.floor_plan import PlanBox, PlanStorey
 from roomsense.formats.labelled_mesh import Solid
+from roomsense.geometry.cuboid import UNIT_CORNERS
 from roomsense.geometry.rotations import level_motion
 from roomsense.labels import LabelSet
 from roomsense.room.stored_scene import Box, Scene, Surface
@@ -13,7 +14,6 @@ from roomsense.scene.kinds import kinds_of
 from roomsense.scene.levels import Levels
 from roomsense.support.arrays import Array
 
-_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
 _QUADS = np.array(
     [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 )
@@ -31,7 +31,14 @@ def solids_of(scene: Scene, classes: tuple[str, ...], label_set: LabelSet) -> li
         name, pose = _name(box, classes, label_set), level_motion(box.yaw, box.center)
         is_clear = box.wall is not None and name != "door"
         solids.append(
-            Solid(f"{name} {box.id}", name, pose, _CORNERS * box.size, _TRIANGLES, is_clear)
+            Solid(
+                f"{name} {box.id}",
+                name,
+                pose,
+                (UNIT_CORNERS - 0.5) * box.size,
+                _TRIANGLES,
+                is_clear,
+            )
         )
     return [solid for solid in solids if len(solid.triangles)]
 
@@ -84,7 +91,7 @@ def _sheet(surface: Surface, holes: list[Box]) -> Solid:
     )
     flat = shapely.Polygon((corners - middle) @ axes.T).buffer(0)
     for box in holes:
-        outline = (cuboid_of(box).at_shares(_CORNERS + 0.5) - middle) @ axes.T
+        outline = (cuboid_of(box).corners() - middle) @ axes.T
         flat -= shapely.box(*outline.min(axis=0) - 1e-4, *outline.max(axis=0) + 1e-4)
     triangles = shapely.orient_polygons(
         shapely.get_parts(shapely.constrained_delaunay_triangles(flat))

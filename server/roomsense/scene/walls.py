@@ -47,13 +47,13 @@ class Wall(Cuboid):
         points[..., 2] = heights
         return points
 
-    def corners(self) -> Array:
+    def polygon(self) -> Array:
         (left, y, bottom), (right, _, top) = self.low, self.high
         local = [(right, y, bottom), (left, y, bottom), (left, y, top), (right, y, top)]
         return np.array(local) @ yaw_rotation(-self.yaw)
 
     def ends(self) -> Array:
-        return self.corners()[1::-1, :2]
+        return self.polygon()[1::-1, :2]
 
     def between(self, start: float, stop: float) -> Wall:
         along = self.cells.rows[:, :2] @ self.direction

@@ -1,0 +1,95 @@
+"""From a thing's vote to the box that is reported: fitted to what was seen, and kept steady."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from roomsense.geometry.cuboid import Cuboid
+from roomsense.geometry.rotations import yaw_rotation
+from roomsense.room.snapshot import VOXEL
+from roomsense.room.stored_scene import Box
+from roomsense.scene.kinds import KINDS, among
+from roomsense.scene.observed import Observed
+from roomsense.scene.things import Thing
+from roomsense.scene.votes import CLEAR, FRONT, SIDES, SQUARE
+from roomsense.support.arrays import Array
+
+_NEAR_FACE, _MOSTLY = 0.12, 0.6
+_FACELESS = among("table", "lamp", "plant", "bin", "person", "stairs", "curtain", "bathtub")
+_SLAB = (np.indices((4, 4, 4)).reshape(3, -1).T + 0.5) / 4
+
+
+def fitted(thing: Thing, earlier: Box | None, walls: Array, observed: Observed) -> Box | None:
+    """What is unclear now stays as it was `earlier`. None if the model has no name for the thing.
+
+    `walls` has the two ends of each wall of its storey.
+    """
+    if not thing.grouped.kinds.is_thing(label := _label(thing, earlier)):
+        return None
+    box = thing.box.nearest_to_yaw(earlier.yaw if earlier else 0)
+    if earlier and (abs(box.yaw - earlier.yaw) < SQUARE or math.hypot(*thing.vote[SIDES]) < CLEAR):
+        box = Cuboid.at(box.centre, box.size, earlier.yaw)
+    _onto_what_was_seen(box, thing, observed)
+    _against_walls(box, walls)
+    missing = np.maximum(VOXEL - box.size, 0) / 2
+    box = Cuboid(box.yaw, box.low - missing, box.high + missing)
+    return stored_box(
+        box, label=label, confidence=thing.confidence, front=_front(thing, box.yaw, earlier)
+    )
+
+
+def stored_box(box: Cuboid, **fields: Any) -> Box:
+    return Box(center=box.centre.tolist(), size=box.size.tolist(), yaw=box.yaw, **fields)
+
+
+def _label(thing: Thing, earlier: Box | None) -> int:
+    kinds = thing.grouped.kinds
+    if earlier and thing.odds_of(kinds.of_class[earlier.label]) > thing.odds.max() / 2:
+        return earlier.label
+    evidence = thing.grouped.voxels.evidence.take(thing.members[::3], axis=0)
+    return kinds.label(thing.kind, evidence.mean(axis=0))
+
+
+def _front(thing: Thing, yaw: float, earlier: Box | None) -> float | None:
+    """The heading of the side of its box that it faces."""
+    if thing.kind >= len(KINDS) or _FACELESS[thing.kind]:
+        return None
+    x, y = thing.vote[FRONT]
+    front = math.atan2(y, x) + thing.grouped.yaw
+    if earlier and earlier.front is not None and math.hypot(x, y) < CLEAR:
+        front = earlier.front
+    return yaw + round((front - yaw) / (math.pi / 2)) * math.pi / 2
+
+
+def _onto_what_was_seen(box: Cuboid, thing: Thing, observed: Observed) -> None:
+    """A face moves to the thing's last voxels, unless much lies between that no camera saw."""
+    seen = Cuboid.around(thing.points, box.yaw)
+    for axis in range(3):
+        for own, other, sign in (box.low, seen.low, -1), (box.high, seen.high, 1):
+            gap = sign * (own[axis] - other[axis])
+            if gap > _NEAR_FACE and (axis, sign) != (2, -1):  # Thin legs are seldom seen.
+                slab = box.grown(0)
+                (slab.low if sign > 0 else slab.high)[axis] = other[axis] + sign * VOXEL
+                gap *= observed.is_empty(slab.at_shares(_SLAB)).mean() < _MOSTLY
+            if -2 * _NEAR_FACE < gap <= _NEAR_FACE:
+                own[axis] = other[axis]
+    if (grounds := thing.grouped.grounds) is not None:
+        ground = np.sort(grounds[thing.members])[len(thing.members) // 2]
+        box.low[2] = ground if box.low[2] < ground + 1.5 * _NEAR_FACE else box.low[2]
+
+
+def _against_walls(box: Cuboid, walls: Array) -> None:
+    """A side that is near a wall, or beyond one, moves onto it."""
+    middle = ((box.low + box.high) / 2).tolist()
+    for start, stop in (walls @ yaw_rotation(box.yaw)[:2, :2]).tolist():
+        for axis, other in (0, 1), (1, 0):
+            run, drift = stop[other] - start[other], stop[axis] - start[axis]
+            if (
+                abs(drift) < SQUARE * abs(run)
+                and 0 < (share := (middle[other] - start[other]) / run) < 1
+            ):
+                place, faces = start[axis] + share * drift, math.copysign(1, run if axis else -run)
+                side = box.low if faces > 0 else box.high
+                if faces * (middle[axis] - place) > VOXEL and faces * (side[axis] - place) < VOXEL:
+                    side[axis] = place
