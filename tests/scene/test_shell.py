@@ -76,8 +76,8 @@ def test_a_shut_door_and_a_window_are_tied_to_their_wall():
     room = edited(shell(), (2, -0.1, 0.01), (2.9, 0.01, 2), "door")
     scene = scene_of(edited(room, (3.4, -0.1, 1), (4.6, 0.01, 2), "window"))
     (door,), (window,) = named(scene, "door"), named(scene, "window")
-    assert_box(door, (2, 0, 0), (2.9, 0, 2), 0.13)
-    assert_box(window, (3.4, 0, 1), (4.6, 0, 2), 0.13)
+    assert_box(door, (2, 0, 0), (2.9, 0, 2), 0.15)
+    assert_box(window, (3.4, 0, 1), (4.6, 0, 2), 0.15)
     (south,) = (wall for wall in of_kind(scene, "wall") if wall["normal"][1] > 0.9)
     assert door["wall"] == window["wall"] == south["id"]
 

@@ -151,7 +151,9 @@ class _Sheet:
             if run.is_closed:
                 inside = shapely.Polygon(run).buffer(0)
                 body = (
-                    inside.buffer(_THICKNESS * (1 if run.is_ccw else -1), join_style="mitre")
+                    inside.buffer(
+                        _THICKNESS * (1 if shapely.is_ccw(run) else -1), join_style="mitre"
+                    )
                     ^ inside
                 )
             else:

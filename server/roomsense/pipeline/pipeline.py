@@ -91,7 +91,8 @@ class Pipeline:
     def export(self, path: str | PathLike[str]) -> None:
         """Write the room as .ply, .json, .glb, .obj or .svg, as `roomsense rooms export` does."""
         form = form_of(Path(path))
-        self.check_has_views(view := self._fused("an export").view())
+        self._fused("an export").pause()
+        self.check_has_views(view := self.memory.view())
         save_ids = None if self._opened is None else self._opened.save_ids
         content = export_room(view.room, form, self.label_set.name, save_ids)
         with replacing(Path(path)) as file:

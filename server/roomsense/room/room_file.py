@@ -107,7 +107,7 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
         _check(columns.pop("cells"), keys, columns)
         if any(not 0 <= box.label < len(header.classes) for box in header.scene.objects):
             raise InputError("an object's label is not one of its classes")
-        if not all(np.linalg.norm(surface.across()) > 0 for surface in header.scene.surfaces):
+        if not all(np.linalg.norm(surface.across) > 0 for surface in header.scene.surfaces):
             raise InputError("a surface has no area")
         blocks = len(number_cells(keys & BLOCK_MASK)[1])
         # The added classes come last, so the evidence and the objects' labels keep their places.

@@ -1,8 +1,10 @@
 """A room's surfaces and objects, in its own coordinates. These fields are part of its file."""
 
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
+import shapely
 from pydantic import Field
 
 from roomsense.support.arrays import Array
@@ -21,11 +23,23 @@ class Surface(Strict):
     object: int | None = None
     free: tuple[Region, ...] = ()  # the parts of a floor or top that are known to be empty
 
-    def across(self) -> Array:
+    @cached_property
+    def points(self) -> Array:
+        """The corners of `polygon`, and then those of each ring of `free`."""
+        height = self.polygon[0][2]
+        free = [(*point, height) for region in self.free for ring in region for point in ring]
+        return np.array([*self.polygon, *free])
+
+    @cached_property
+    def free_areas(self) -> list[float]:
+        return [shapely.Polygon(region[0], region[1:]).area for region in self.free]
+
+    @cached_property
+    def across(self) -> tuple[float, ...]:
         """The normal, times the area."""
         spokes = np.subtract(self.polygon[1:], self.polygon[0])
         products = spokes[:-1].T @ spokes[1:]
-        return (products - products.T)[(1, 2, 0), (2, 0, 1)] / 2
+        return tuple(((products - products.T)[(1, 2, 0), (2, 0, 1)] / 2).tolist())
 
 
 class Box(Strict):

@@ -8,7 +8,7 @@ import numpy as np
 from roomsense.geometry.cuboid import Cuboid
 from roomsense.scene.cells import CELL
 from roomsense.scene.observed import Observed
-from roomsense.scene.walls import Wall
+from roomsense.scene.walls import Wall, without_copies
 from roomsense.support.arrays import Array
 
 # A wall may be made this much longer to meet another: where it was hidden, and across a doorway.
@@ -19,63 +19,54 @@ _START, _END = 0, 1
 
 
 def join_walls(walls: list[Wall], observed: Observed) -> list[Wall]:
-    """Walls are lengthened to their corners, and cut where another ends on them."""
+    """Walls are lengthened to their corners, and cut where another meets them."""
     if not walls:
         return []
     spans = np.array([(wall.low[0], wall.high[0]) for wall in walls])
-    is_free, cuts = np.ones((len(walls), 2), bool), [list[float]() for _ in walls]
-    crossings, options = _options(walls, spans, observed)
-    for ends, crossed in options:
-        (i, end), j = ends[0], ends[-1][0] if crossed is None else crossed
-        if all(is_free[each] for each in ends):
-            is_free[i, end], spans[i, end] = False, crossings[i, j]
-            if crossed is None:
-                is_free[j, _START], spans[j, _START] = False, crossings[j, i]
-            else:
-                cuts[j].append(crossings[j, i])
-    steps = _steps_between(walls, spans, is_free)
-    pieces = [
-        wall.between(*span)
-        for wall, (start, stop), own in zip(walls, spans, cuts, strict=True)
-        for span in pairwise([start, *sorted(cut for cut in own if start < cut < stop), stop])
-    ]
-    pieces = [wall for wall in pieces if len(wall.cells) > 3 and wall.size[0] > _SHORTEST]
-    return pieces + steps
-
-
-def _options(
-    walls: list[Wall], spans: Array, observed: Observed
-) -> tuple[Array, list[tuple[list[tuple[int, int]], int | None]]]:
-    """How far along wall i it crosses wall j, and the ways to meet, the likeliest first.
-
-    A way is the two ends of a corner, or one end and the wall that it runs into.
-    """
     normals, offsets = np.array([w.normal for w in walls]), np.array([w.low[1] for w in walls])
     sines = np.array([wall.direction for wall in walls]) @ normals.T
-    is_across = np.abs(sines) > 0.25
-    crossings = (offsets - offsets[:, None] * (normals @ normals.T)) / np.where(is_across, sines, 1)
+    # Row i, column j is how far along wall i it crosses wall j. It is NaN if they are parallel.
+    crossings = offsets - offsets[:, None] * (normals @ normals.T)
+    crossings /= np.where(np.abs(sines) > 0.25, sines, np.nan)
+    is_free = np.ones((len(walls), 2), bool)
+    for ends in _ways_to_meet(walls, spans, crossings, sines, observed):
+        if all(is_free[i, end] for i, end, _ in ends):
+            for i, end, j in ends:
+                is_free[i, end], spans[i, end] = False, crossings[i, j]
+    pieces = _steps_between(walls, spans, is_free)
+    beyond = np.maximum(spans[:, :1] - crossings, crossings - spans[:, 1:])
+    is_cut = (beyond < -_SHORTEST / 2) & (beyond.T < 1e-6)
+    for wall, (start, stop), own, is_own in zip(walls, spans, crossings, is_cut, strict=True):
+        for span in pairwise([start, *np.sort(own[is_own]), stop]):
+            # A short piece that a cut leaves lies inside another wall, or beyond it.
+            piece, shortest = wall.between(*span), _OVERSHOOT if is_own.any() else _SHORTEST
+            if len(piece.cells) > 3 and piece.size[0] > shortest:
+                pieces.append(piece)
+    return without_copies(sorted(pieces, key=lambda wall: -wall.size[0]))
+
+
+def _ways_to_meet(
+    walls: list[Wall], spans: Array, crossings: Array, sines: Array, observed: Observed
+) -> list[list[tuple[int, int, int]]]:
+    """The likeliest first. Each lists, for one or two walls, an end and the wall that it meets."""
     beyond = np.stack([spans[:, :1] - crossings, crossings - spans[:, 1:]])  # end x i x j
     is_open = [
         wall.is_open_at(np.append(start - _STEPS, stop + _STEPS), observed).reshape(2, -1)
         for wall, (start, stop) in zip(walls, spans, strict=True)
     ]
-    steps = (beyond / CELL).clip(0, len(_STEPS) - 1).astype(int)
+    steps = np.nan_to_num(beyond / CELL).clip(0, len(_STEPS) - 1).astype(int)
     through = np.take_along_axis(CELL * np.cumsum(is_open, axis=2).swapaxes(0, 1), steps, 2)
     # Only a wall that runs into the face of another can have a doorway there.
     faces_it = np.stack([sines > 0, sines < 0])
-    can_reach = is_across & (beyond > -_OVERSHOOT) & (beyond < _HIDDEN_REACH)
-    can_reach &= (beyond[::-1] < -_SHORTEST) & (
-        through < np.where(faces_it, _DOORWAY_REACH, _OVERSHOOT)
-    )
+    can_reach = (beyond > -_OVERSHOOT) & (beyond < _HIDDEN_REACH) & (beyond[::-1] < -_SHORTEST)
+    can_reach &= through < np.where(faces_it, _DOORWAY_REACH, _OVERSHOOT)
     costs = np.where(can_reach, np.abs(beyond) + 2 * through, np.inf)
     corners = costs[_END] + costs[_START].T
     tees = np.where(faces_it & (beyond.max(axis=0).T < -_OVERSHOOT / 2), costs + _OVERSHOOT, np.inf)
-    options: list[tuple[float, list[tuple[int, int]], int | None]] = [
-        (corners[i, j], [(i, _END), (j, _START)], None)
-        for i, j in np.argwhere(corners < 1.5 * _HIDDEN_REACH)
-    ]
-    options += [(tees[end, i, j], [(i, end)], j) for end, i, j in np.argwhere(tees < np.inf)]
-    return crossings, [option[1:] for option in sorted(options, key=lambda option: option[0])]
+    ways = [(tees[end, i, j], [(i, end, j)]) for end, i, j in np.argwhere(tees < np.inf)]
+    for i, j in np.argwhere(corners < 1.5 * _HIDDEN_REACH):
+        ways.append((corners[i, j], [(i, _END, j), (j, _START, i)]))
+    return [ends for _, ends in sorted(ways)]
 
 
 def _steps_between(walls: list[Wall], spans: Array, is_free: Array) -> list[Wall]:

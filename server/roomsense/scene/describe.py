@@ -1,15 +1,16 @@
 """A room's scene as clients get it."""
 
 import math
+from collections.abc import Sequence
+from itertools import islice
 from typing import NotRequired, TypedDict
 
 import numpy as np
-import shapely
 
 from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.labels import LabelSet
 from roomsense.room.room import Room
-from roomsense.room.stored_scene import Box, Region, Scene, Surface, SurfaceKind
+from roomsense.room.stored_scene import Box, Scene, Surface, SurfaceKind
 from roomsense.scene.find import current_scene
 from roomsense.support.arrays import Array
 
@@ -62,8 +63,8 @@ def describe(scene: Scene, pose: Array, up: str, label_set: LabelSet) -> Describ
     """In the world that the 4 x 4 map `pose` takes to the room."""
     turn, origin = pose[:3, :3], -pose[:3, 3] @ pose[:3, :3]
     return {
-        "surfaces": [_surface(surface, turn, origin) for surface in scene.surfaces],
-        "objects": [_object(box, turn, origin, up, label_set) for box in scene.objects],
+        "surfaces": _surfaces(scene.surfaces, turn, origin),
+        "objects": _objects(scene.objects, turn, origin, up, label_set),
     }
 
 
@@ -75,44 +76,48 @@ def describe_anchors(room: Room, pose: Array) -> list[DescribedAnchor]:
     ]
 
 
-def _surface(surface: Surface, turn: Array, origin: Array) -> DescribedSurface:
-    across = surface.across() @ turn
-    area = float(np.linalg.norm(across))
-    described = DescribedSurface(
-        id=surface.id,
-        kind=surface.kind,
-        polygon=(surface.polygon @ turn + origin).tolist(),
-        normal=(across / area).tolist(),
-        area=area,
+def _surfaces(surfaces: Sequence[Surface], turn: Array, origin: Array) -> list[DescribedSurface]:
+    """All corners are moved at once, since a large home has thousands."""
+    corners = np.concatenate([np.empty((0, 3)), *(surface.points for surface in surfaces)])
+    moved, across = (
+        iter((corners @ turn + origin).tolist()),
+        np.reshape([s.across for s in surfaces], (-1, 3)),
     )
-    if surface.object is not None:
-        described["object"] = surface.object
-    if surface.kind in ("floor", "top"):
-        lifted = origin + surface.polygon[0][2] * turn[2]
-        described["free"] = [_region(region, turn[:2], lifted) for region in surface.free]
+    areas, described = np.linalg.norm(across, axis=1), []
+    normals = (across / areas[:, None] @ turn).tolist()
+    for surface, normal, area in zip(surfaces, normals, areas.tolist(), strict=True):
+        polygon = list(islice(moved, len(surface.polygon)))
+        each = DescribedSurface(
+            id=surface.id, kind=surface.kind, polygon=polygon, normal=normal, area=area
+        )
+        if surface.object is not None:
+            each["object"] = surface.object
+        if surface.kind in ("floor", "top"):
+            each["free"] = []
+            for region, free_area in zip(surface.free, surface.free_areas, strict=True):
+                polygon, *holes = (list(islice(moved, len(ring))) for ring in region)
+                each["free"].append({"polygon": polygon, "holes": holes, "area": free_area})
+        described.append(each)
     return described
 
 
-def _region(region: Region, turn: Array, origin: Array) -> DescribedRegion:
-    polygon, *holes = ((ring @ turn + origin).tolist() for ring in region)
-    return {"polygon": polygon, "holes": holes, "area": shapely.Polygon(region[0], region[1:]).area}
-
-
-def _object(box: Box, turn: Array, origin: Array, up: str, label_set: LabelSet) -> DescribedObject:
+def _objects(
+    boxes: Sequence[Box], turn: Array, origin: Array, up: str, label_set: LabelSet
+) -> list[DescribedObject]:
     heading = math.atan2(turn[1, 0], turn[0, 0])  # of the world's x axis, which is always level
-    label = label_set.group_of[box.label]
-    described = DescribedObject(
-        id=box.id,
-        label=label,
-        name="opening" if box.is_opening else label_set.classes[label],
-        confidence=box.confidence,
-        center=(box.center @ turn + origin).tolist(),
-        size=(box.size @ np.abs(TO_Z_UP[up])).tolist(),
-        yaw=math.remainder(box.yaw - heading, math.tau),
-        front=None,
-    )
-    if box.front is not None:
-        described["front"] = ((math.cos(box.front), math.sin(box.front)) @ turn[:2]).tolist()
-    if box.wall is not None:
-        described["wall"] = box.wall
+    rows = np.reshape([(*box.center, *box.size, box.front or 0) for box in boxes], (-1, 7))
+    fronts = np.column_stack([np.cos(rows[:, 6]), np.sin(rows[:, 6])]) @ turn[:2]
+    columns = rows[:, :3] @ turn + origin, rows[:, 3:6] @ np.abs(TO_Z_UP[up]), fronts
+    described = []
+    for box, center, size, front in zip(boxes, *(each.tolist() for each in columns), strict=True):
+        label = label_set.group_of[box.label]
+        name = "opening" if box.is_opening else label_set.classes[label]
+        each = DescribedObject(
+            id=box.id, label=label, name=name, confidence=box.confidence, center=center, size=size,
+            yaw=math.remainder(box.yaw - heading, math.tau),
+            front=None if box.front is None else front,
+        )  # fmt: skip
+        if box.wall is not None:
+            each["wall"] = box.wall
+        described.append(each)
     return described

@@ -18,7 +18,7 @@ from roomsense.scene.observed import Observed
 from roomsense.scene.rebuilding import add_free_area, rebuild_shell
 from roomsense.scene.structure import COLUMNS, Structure
 from roomsense.scene.things import find_things
-from roomsense.scene.tiles import TILE, Tile, TileCounts, corners_of, tiles_of, windows
+from roomsense.scene.tiles import TILE, Tile, TileCounts, corners_of, middles_of, tiles_of, windows
 from roomsense.support.arrays import Array, Floats
 from roomsense.support.threads import let_frames_in
 
@@ -79,9 +79,7 @@ class SceneFinder:
     def _cells_in(self, area: shapely.Geometry) -> Structure:
         tiles = np.array(list(self._cells), np.complex64)
         shapely.prepare(area)
-        is_in = shapely.intersects(
-            area, shapely.box(*corners_of(tiles).T, *corners_of(tiles + 1 + 1j).T)
-        )
+        is_in = shapely.contains_xy(area, middles_of(tiles))
         parts = [self._cells[tile] for tile in np.sort(tiles[is_in]).tolist()]
         return Structure(np.concatenate([np.empty((0, COLUMNS), np.float32), *parts]))
 

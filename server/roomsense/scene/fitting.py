@@ -1,6 +1,7 @@
 """From a thing's vote to the box that is reported: fitted to what was seen, and kept steady."""
 
 import math
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from roomsense.scene.things import Thing
 from roomsense.scene.votes import CLEAR, FRONT, SIDES, SQUARE
 from roomsense.support.arrays import Array
 
-_NEAR_FACE, _MOSTLY = 0.12, 0.6
+_NEAR_FACE, _MOSTLY, _STANDING = 0.16, 0.6, 0.2
+_STRAYS = (
+    0.02,
+    0.06,
+)  # A face lies between the places that leave these shares of the voxels outside.
 _FACELESS = among("table", "lamp", "plant", "bin", "person", "stairs", "curtain", "bathtub")
 _SLAB = (np.indices((4, 4, 4)).reshape(3, -1).T + 0.5) / 4
 
@@ -63,20 +68,24 @@ def _front(thing: Thing, yaw: float, earlier: Box | None) -> float | None:
 
 
 def _onto_what_was_seen(box: Cuboid, thing: Thing, observed: Observed) -> None:
-    """A face moves to the thing's last voxels, unless much lies between that no camera saw."""
-    seen = Cuboid.around(thing.points, box.yaw)
-    for axis in range(3):
-        for own, other, sign in (box.low, seen.low, -1), (box.high, seen.high, 1):
-            gap = sign * (own[axis] - other[axis])
-            if gap > _NEAR_FACE and (axis, sign) != (2, -1):  # Thin legs are seldom seen.
-                slab = box.grown(0)
-                (slab.low if sign > 0 else slab.high)[axis] = other[axis] + sign * VOXEL
-                gap *= observed.is_empty(slab.at_shares(_SLAB)).mean() < _MOSTLY
-            if -2 * _NEAR_FACE < gap <= _NEAR_FACE:
-                own[axis] = other[axis]
+    """Each face moves to among the thing's last voxels, unless no camera saw what lies between."""
+    points = thing.points
     if (grounds := thing.grouped.grounds) is not None:
-        ground = np.sort(grounds[thing.members])[len(thing.members) // 2]
-        box.low[2] = ground if box.low[2] < ground + 1.5 * _NEAR_FACE else box.low[2]
+        ground = np.sort(grounds[thing.members])[len(points) // 2]
+        is_off_the_floor = points[:, 2] > ground + VOXEL
+        points = points[is_off_the_floor] if is_off_the_floor.any() else points
+    outer, inner = (Cuboid.around(points, box.yaw, stray) for stray in _STRAYS)
+    for axis, (side, sign) in product(range(3), (("low", -1), ("high", 1))):
+        own, last, sure = (getattr(each, side) for each in (box, outer, inner))
+        if (gap := sign * (own[axis] - last[axis])) > _NEAR_FACE:
+            slab = box.grown(0)
+            (slab.low if sign > 0 else slab.high)[axis] = last[axis] + sign * VOXEL
+            is_legs = (axis, sign) == (2, -1)  # Thin legs are seldom seen.
+            gap *= is_legs or observed.is_empty(slab.at_shares(_SLAB)).mean() < _MOSTLY
+        if gap <= _NEAR_FACE:
+            own[axis] = sorted((own[axis], last[axis], sure[axis]))[1]
+    if grounds is not None and box.low[2] < ground + _STANDING:
+        box.low[2] = ground
 
 
 def _against_walls(box: Cuboid, walls: Array) -> None:

@@ -23,7 +23,7 @@ def same_surfaces(new: Sequence[Surface], old: Sequence[Surface]) -> Array:
     """A score for each pair, which is 0 unless they may be the same."""
     boxes, normals = [], []
     for surface in (*new, *old):
-        normals.append((normal := surface.across()) / np.linalg.norm(normal))
+        normals.append(np.divide(surface.across, math.hypot(*surface.across)))
         x, y, _ = np.subtract(surface.polygon[0], surface.polygon[1])
         boxes.append(Cuboid.around(np.array(surface.polygon), math.atan2(y, x), 0))
     facing = np.reshape(normals, (-1, 3))

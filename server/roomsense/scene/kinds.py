@@ -77,5 +77,6 @@ def _summed(evidence: Bytes, kind_of: Array, kinds: int) -> Bytes:
     shares = np.zeros((len(evidence), kinds), np.uint8)
     for i in range(len(evidence)):
         for k in range(len(kind_of)):
-            shares[i, kind_of[k]] = min(shares[i, kind_of[k]] + evidence[i, k], 255)
+            if evidence[i, k]:
+                shares[i, kind_of[k]] = min(shares[i, kind_of[k]] + evidence[i, k], 255)
     return shares

@@ -113,9 +113,10 @@ def rectangles(states: Array) -> Array:
                     if through > solid / 2 or (solid == 0 and blind[side] < _MOST_GROWTH):
                         blind[side] = 0 if through else blind[side] + 1
                         box[side], has_grown = strip[side], True
-            for side in range(4):  # Unseen rows count as open only where they end at something.
-                if blind[side] == _MOST_GROWTH:
-                    box[side] -= _MOST_GROWTH * (1 if side & 1 else -1)
+            for side in range(4):  # Unseen rows are open only if they end at wall or at the floor.
+                is_at_edge = side != 2 and box[side] == (side & 1) * states.shape[side >> 1]
+                if is_at_edge or blind[side] == _MOST_GROWTH:
+                    box[side] -= blind[side] * (1 if side & 1 else -1)
             if _count(states, box, _THROUGH) >= _LEAST_CELLS:
                 found += 1
             for a in range(box[0], box[1]):

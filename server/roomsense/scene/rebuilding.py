@@ -30,8 +30,9 @@ def rebuild_shell(
     zone = shapely.union_all([changed, *draft.floors_in(changed)])
     old = draft.shell_in(zone)
     while True:
-        reach = shapely.union_all([zone, *map(spot_of, old)]).buffer(_CONTEXT, quad_segs=1)
-        shell = find_shell(cells_in(reach), observed)
+        wanted = shapely.union_all([zone, *map(spot_of, old)])
+        reach = wanted.buffer(_CONTEXT, quad_segs=1)
+        shell = find_shell(cells_in(reach), wanted, observed)
         floors = [
             f for f in shell.floors if f.polygon.buffer(-CELL, join_style="mitre").intersects(zone)
         ]

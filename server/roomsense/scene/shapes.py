@@ -83,7 +83,7 @@ def _name(box: Box, classes: tuple[str, ...], label_set: LabelSet) -> str:
 
 
 def _sheet(surface: Surface, holes: list[Box]) -> Solid:
-    corners, normal = np.array(surface.polygon), surface.across()
+    corners, normal = np.array(surface.polygon), np.array(surface.across)
     across = (corners[1] - corners[0]) / np.linalg.norm(corners[1] - corners[0])
     axes, middle = (
         np.array([across, np.cross(normal / np.linalg.norm(normal), across)]),

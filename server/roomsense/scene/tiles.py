@@ -9,10 +9,10 @@ from roomsense.room.snapshot import VOXEL
 from roomsense.scene.observed import Observed
 from roomsense.support.arrays import Array
 
-TILE = 0.8
-_MOST_SIDE = 12  # tiles; it bounds the memory that one window takes
+TILE = 0.4
+_MOST_SIDE = 24  # tiles; it bounds the memory that one window takes
 # A tile has changed when its counts of voxels differ by this many, plus this share.
-_NOTICED, _NOTICED_SHARE = 8, 0.04
+_NOTICED, _NOTICED_SHARE = 6, 0.05
 
 Tile = complex  # x + y i, in whole tiles. NumPy can sort and compare these as single values.
 
@@ -25,6 +25,10 @@ def tiles_of(points: Array) -> Array:
 def corners_of(tiles: Array) -> Array:
     """Each tile's lowest x and y."""
     return TILE * np.column_stack([tiles.real, tiles.imag]).astype(float)
+
+
+def middles_of(tiles: Array) -> Array:
+    return corners_of(tiles) + TILE / 2
 
 
 def windows(tiles: Array) -> Iterator[Array]:
@@ -40,7 +44,7 @@ def windows(tiles: Array) -> Iterator[Array]:
 
 
 class TileCounts:
-    """Each tile's established voxels, counted by quarter and label, when it was last looked at."""
+    """Each tile's established voxels, counted by label, when it was last looked at."""
 
     def __init__(self) -> None:
         self._counts: dict[Tile, Array] = {}
@@ -85,14 +89,13 @@ def _count(observed: Observed, tiles: Array) -> Array:
     corners, labels = corners_of(tiles), len(observed.room.label_set.classes)
     low, high = corners.min(axis=0), corners.max(axis=0) + TILE
     points, label_of = observed.labelled(low, high)
-    shape = 2 * np.rint((high - low) / TILE).astype(int)
+    shape = np.rint((high - low) / TILE).astype(int)
+    places = tiles_of(points) - (first := complex(tiles.real.min(), tiles.imag.min()))
     x, y = (
-        ((points[:, axis] - np.float32(low[axis] - VOXEL / 2)) * np.float32(2 / TILE))
-        .astype(np.intp)
-        .clip(0, shape[axis] - 1)
-        for axis in (0, 1)
+        places.real.astype(np.intp).clip(0, shape[0] - 1),
+        places.imag.astype(np.intp).clip(0, shape[1] - 1),
     )
     counts = np.bincount((x * shape[1] + y) * labels + label_of, minlength=shape.prod() * labels)
-    columns, rows = np.rint((corners - low) / TILE).astype(int).T
-    by_tile = counts.reshape(shape[0] // 2, 2, shape[1] // 2, 2, labels)
-    return by_tile[columns, :, rows].reshape(len(tiles), -1).astype(np.int32)
+    return counts.reshape(*shape, labels)[
+        (tiles - first).real.astype(int), (tiles - first).imag.astype(int)
+    ]

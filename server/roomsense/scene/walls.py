@@ -17,6 +17,7 @@ from roomsense.support.arrays import Array
 
 _LEAST_AREA, _LEAST_ASKEW_AREA, _LEAST_HEIGHT = 0.25, 1.2, 0.6
 _SQUARE, _BEND = math.radians(12), 0.05  # Making a wall square may move its ends this far.
+_SHORT = 1.5  # A shorter wall's own direction is unsure.
 _BREAK, _WIDEST_DOORWAY, _LONGEST_UNSEEN = 0.35, 2.4, 4.0
 _RECESS = 0.8  # A wall this near behind a gap makes the gap a recess, and no doorway.
 _SAME_WALL = 0.3
@@ -86,10 +87,17 @@ def find_walls(cells: Structure, yaw: float, floor: float, observed: Observed) -
         heading, is_own = math.atan2(-x, y), line_of == line
         for piece in _pieces(cells.where(is_own & is_standing), heading, floor, columns, observed):
             if (box := _fitted(piece, heading, yaw, floor)) is not None:
-                wall = Wall(box.yaw, box.low, box.high, cells.where(is_own))
-                if not any(_is_copy(wall, other) for other in walls):
-                    walls.append(wall)
-    return walls
+                walls.append(Wall(box.yaw, box.low, box.high, cells.where(is_own)))
+    return without_copies(walls)
+
+
+def without_copies(walls: list[Wall]) -> list[Wall]:
+    """The earlier walls are the better ones."""
+    kept: list[Wall] = []
+    for wall in walls:
+        if not any(_is_copy(wall, other) for other in kept):
+            kept.append(wall)
+    return kept
 
 
 def _is_open(plan: Array, floor: float, observed: Observed) -> Array:
@@ -114,7 +122,7 @@ def _pieces(
         steps = np.arange(along[pieces[-1][1] - 1], along[first], CELL)
         x, y = (columns[:, :2] @ turn).T
         is_behind = (x > steps[0]) & (x < steps[-1]) & (columns[:, 2:] @ turn[:, 1] > 0.8)
-        is_behind &= (y < offset - CELL) & (y > offset - _RECESS)
+        is_behind &= (y < offset - 2 * CELL) & (y > offset - _RECESS)
         gap = steps[:, None] * turn[:, 0] + offset * turn[:, 1]
         is_bridged = (
             len(steps) * CELL < _LONGEST_UNSEEN
@@ -132,7 +140,7 @@ def _fitted(cells: Structure, yaw: float, main_yaw: float, floor: float) -> Cubo
         return None
     if box.size[2] < _LEAST_HEIGHT or box.low[2] > floor + _HIGHEST_FOOT:
         return None
-    if abs(skew) < _SQUARE and (area < _LEAST_ASKEW_AREA or abs(skew) * box.size[0] / 2 < _BEND):
+    if abs(skew) < _SQUARE and (box.size[0] < _SHORT or abs(skew) * box.size[0] / 2 < _BEND):
         box = Cuboid.around(points, yaw - skew, 0.005)
     box, across = box.grown(CELL / 4), box.local(points)[:, 1]
     order = np.argsort(across)
