@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
-from roomsense.geometry.jit import kernel
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.support.arrays import Array
 
@@ -68,45 +68,14 @@ class Cuboid:
 
 def shared_volumes(first: Sequence[Cuboid], second: Sequence[Cuboid]) -> Array:
     """The volume that each box of `first` has in common with each of `second`."""
-    a, b = (
-        np.reshape([(*c.low, *c.high, c.yaw) for c in boxes], (-1, 7)) for boxes in (first, second)
-    )
-    return _shared_volumes(a.astype(float), b.astype(float))
-
-
-@kernel
-def _shared_volumes(first: Array, second: Array) -> Array:
-    """Each footprint of `second` is cut down by the four sides of each of `first` in turn."""
-    shared, ring, cut = np.zeros((len(first), len(second))), np.empty((9, 2)), np.empty((9, 2))
-    for i, a in enumerate(first):
-        for j, b in enumerate(second):
-            if (height := min(a[5], b[5]) - max(a[2], b[2])) <= 0:
-                continue
-            cos, sin, corners = np.cos(b[6] - a[6]), np.sin(b[6] - a[6]), 4
-            for k in range(4):
-                x, y = b[3 * _AROUND[k, 0]], b[3 * _AROUND[k, 1] + 1]
-                ring[k, 0], ring[k, 1] = x * cos - y * sin, x * sin + y * cos
-            for side in 0, 1, 3, 4:
-                kept, sign = 0, 1 if side < 3 else -1
-                for k in range(corners):
-                    p, q = ring[k], ring[(k + 1) % corners]
-                    inside, next_inside = (
-                        sign * (p[side % 3] - a[side]),
-                        sign * (q[side % 3] - a[side]),
-                    )
-                    if inside >= 0 and kept < 8:
-                        cut[kept, 0], cut[kept, 1], kept = p[0], p[1], kept + 1
-                    if inside * next_inside < 0:
-                        t = inside / (inside - next_inside)
-                        cut[kept, 0], cut[kept, 1] = (
-                            p[0] + t * (q[0] - p[0]),
-                            p[1] + t * (q[1] - p[1]),
-                        )
-                        kept = min(kept + 1, 8)
-                ring, cut, corners = cut, ring, kept
-            for k in range(corners):
-                p, q = ring[k], ring[(k + 1) % corners]
-                shared[i, j] += (p[0] * q[1] - p[1] * q[0]) * height / 2
+    shared = np.zeros((len(first), len(second)))
+    if shared.size:
+        a, b = (shapely.polygons([box.footprint() for box in boxes]) for boxes in (first, second))
+        lows, highs = np.array([(box.low[2], box.high[2]) for box in (*first, *second)]).T
+        i, j = shapely.STRtree(b).query(a)
+        k = j + len(first)
+        heights = np.minimum(highs[i], highs[k]) - np.maximum(lows[i], lows[k])
+        shared[i, j] = shapely.area(shapely.intersection(a[i], b[j])) * heights.clip(0)
     return shared
 
 

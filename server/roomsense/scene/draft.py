@@ -1,24 +1,28 @@
 """A room's scene while it is being changed. It gives out the ids."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 import shapely
 
 from roomsense.room.stored_scene import Box, Scene, Surface
 from roomsense.scene.kinds import Kinds
-from roomsense.support.arrays import Array
 
 _REMEMBERED = 200  # lost objects
 _INSET = 0.1
 _ORDER = {"floor": 0, "ceiling": 1, "wall": 2, "top": 3}
 
 
+def plan_of(surface: Surface) -> shapely.Polygon:
+    return shapely.polygons(surface.points[: len(surface.polygon), :2])
+
+
 def spot_of(surface: Surface) -> shapely.Geometry:
     """Where it is from above, drawn a little into its own room so that it touches no other."""
-    plan = np.array(surface.polygon)[:, :2]
     if surface.kind != "wall":
-        return shapely.Polygon(plan).buffer(-_INSET, join_style="mitre")
+        return plan_of(surface).buffer(-_INSET, join_style="mitre")
+    plan = surface.points[:, :2]
     x, y = step = (plan[0] - plan[1]) / np.linalg.norm(plan[0] - plan[1]) * _INSET
     return shapely.LineString(np.add([plan[0] - step, plan[1] + step], (-y, x)))
 
@@ -35,7 +39,7 @@ class Draft:
         self._shell: dict[int, tuple[Surface, shapely.Geometry, float]] = {}
         for surface in scene.surfaces:
             if surface.kind != "top":
-                self.put_surface(surface)
+                self.put_surface(surface, surface.id)
 
     def scene(self) -> Scene:
         """The largest floor comes first."""
@@ -44,42 +48,29 @@ class Draft:
         objects = tuple(sorted(self._objects.values(), key=lambda box: box.id))
         return Scene.model_construct(surfaces=surfaces, objects=objects, next_id=self._next_id)
 
-    def shell_in(self, area: shapely.Geometry) -> list[Surface]:
+    def shell_in(self, area: shapely.Geometry, kind: str | None = None) -> list[Surface]:
         shapely.prepare(area)
         is_in = shapely.intersects(area, [spot for _, spot, _ in self._shell.values()])
-        return [each[0] for each, chosen in zip(self._shell.values(), is_in, strict=True) if chosen]
-
-    def floors_in(self, area: shapely.Geometry) -> list[shapely.Polygon]:
-        return [shapely.Polygon(s.polygon) for s in self.shell_in(area) if s.kind == "floor"]
-
-    def floor_corners(self) -> Array:
-        corners = [c for s, _, _ in self._shell.values() if s.kind == "floor" for c in s.polygon]
-        return np.array(corners, np.float32).reshape(-1, 3)
-
-    def walls_in(self, area: shapely.Geometry) -> Array:
-        """Their corners, N x 4 x 3."""
-        return np.reshape([s.polygon for s in self.shell_in(area) if s.kind == "wall"], (-1, 4, 3))
+        return [s for s, _, _ in compress(self._shell.values(), is_in) if kind in (None, s.kind)]
 
     def objects_in(self, area: shapely.Geometry) -> list[Box]:
-        """Those whose centres it holds."""
+        """Those whose centres lie within its bounds."""
         return _within(self._objects.values(), area)
 
     def lost_in(self, area: shapely.Geometry) -> list[Box]:
         return _within(self._lost.values(), area)
 
-    def objects_of(self, walls: Iterable[int]) -> list[Box]:
-        ids = set(walls)
-        return [box for box in self._objects.values() if box.wall in ids]
-
-    def put_surface(self, surface: Surface) -> int:
-        """One without an id gets one, which is returned."""
-        surface = surface if surface.id else surface.model_copy(update={"id": self._fresh()})
-        spot = spot_of(surface)
+    def put_surface(self, surface: Surface, number: int) -> int:
+        """It gets this id, or a new one in the place of 0, and that is returned."""
+        surface, spot = surface.model_copy(update={"id": number or self._fresh()}), spot_of(surface)
         self._shell[surface.id] = surface, spot, spot.area
         return surface.id
 
     def remove_surface(self, surface: Surface) -> None:
+        """What is set into it goes too."""
         del self._shell[surface.id]
+        for box in [box for box in self._objects.values() if box.wall == surface.id]:
+            self.remove_object(box)
 
     def put_object(self, box: Box, top: Surface | None = None) -> None:
         box = box if box.id else box.model_copy(update={"id": self._fresh()})
@@ -105,6 +96,5 @@ class Draft:
 
 
 def _within(boxes: Iterable[Box], area: shapely.Geometry) -> list[Box]:
-    boxes = list(boxes)
-    is_in = shapely.contains_xy(area, np.reshape([box.center[:2] for box in boxes], (-1, 2)))
-    return [box for box, chosen in zip(boxes, is_in, strict=True) if chosen]
+    left, front, right, back = area.bounds
+    return [b for b in boxes if left <= b.center[0] <= right and front <= b.center[1] <= back]

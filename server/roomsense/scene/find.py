@@ -1,7 +1,9 @@
 """Keeps a room's surfaces and objects up to date, by looking again only where it has changed."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,21 +12,21 @@ import shapely
 from roomsense.room.room import Room
 from roomsense.room.stored_scene import Scene
 from roomsense.scene.draft import Draft
-from roomsense.scene.furnishing import Window, refurnish
+from roomsense.scene.furnishing import LONGEST, Window, refurnish, touch, update_free_floor
 from roomsense.scene.grouping import group
 from roomsense.scene.identities import cuboid_of
 from roomsense.scene.kinds import kinds_of
 from roomsense.scene.observed import Observed
-from roomsense.scene.rebuilding import add_free_area, rebuild_shell
-from roomsense.scene.structure import COLUMNS, Structure
+from roomsense.scene.rebuilding import news_between, rebuild_shell
+from roomsense.scene.structure import Structure
 from roomsense.scene.things import find_things
-from roomsense.scene.tiles import TILE, Tile, TileCounts, corners_of, middles_of, tiles_of, windows
+from roomsense.scene.tiles import TILE, Tile, TileCounts, area_of, corners_of, tiles_of, windows
 from roomsense.support.arrays import Array, Floats
 from roomsense.support.threads import let_frames_in
 
 _BLOCK = 0.2
 _MARGIN = 1.0  # The network is shown this much around what it is asked about.
-_LONGEST = 3.0  # from an object's centre to its end
+_NEWS = 0.15  # Walls and floors are rebuilt once this many square metres have come or gone.
 
 
 class SceneFinder:
@@ -33,55 +35,74 @@ class SceneFinder:
     def __init__(self, room: Room) -> None:
         self._counts, self._cells = TileCounts(), dict[Tile, Floats]()
         self._draft = Draft(room.last_scene, kinds_of(room.classes))
+        # The tiles that have changed since the last rebuild, and how much of that was news.
+        self._unbuilt, self._news = np.empty(0, np.complex64), math.inf
 
     def update(self, observed: Observed) -> Scene:
-        tiles = self._counts.changed(observed)
-        if len(tiles):
+        draft = self._draft
+        if len(tiles := self._counts.changed(observed)):
             looked_at = [self._look(part, observed) for part in windows(tiles)]
-            low = corners_of(tiles)
-            changed = shapely.coverage_union_all(shapely.box(*low.T, *corners_of(tiles + 1 + 1j).T))
-            floors = rebuild_shell(self._draft, changed, self._cells_in, observed)
+            self._unbuilt = np.union1d(self._unbuilt, tiles)
+            changed = [window.changed for window in looked_at]
+            if self._news > _NEWS:
+                changed.append(
+                    rebuild_shell(draft, area_of(self._unbuilt), self._cells_in, observed)
+                )
+                self._unbuilt, self._news = tiles[:0], 0
             for window in looked_at:
-                refurnish(self._draft, window, observed)
+                refurnish(draft, window, observed)
                 let_frames_in()
-            for number, floor in floors:
-                add_free_area(self._draft, number, floor, observed)
-            self._draft.forget_oldest()
-        return self._draft.scene()
+            for floor in draft.shell_in(shapely.union_all(changed), "floor"):
+                update_free_floor(draft, floor, observed)
+            draft.forget_oldest()
+        return draft.scene()
 
     def _look(self, tiles: Array, observed: Observed) -> Window:
         """Run the network on these tiles, on the whole of each object there, and on a margin."""
         corners = corners_of(tiles)
         changed = shapely.box(*corners.min(axis=0), *corners.max(axis=0) + TILE)
-        near = self._draft.objects_in(changed.buffer(_LONGEST, quad_segs=1))
-        footprints = [
-            shapely.Polygon(cuboid_of(box).footprint()) for box in near if box.wall is None
-        ]
-        bounds = shapely.total_bounds([changed, *filter(changed.intersects, footprints)])
-        low = np.floor((bounds[:2] - _MARGIN) / _BLOCK + 0.5) * _BLOCK
-        voxels = observed.voxels(low, np.floor((bounds[2:] + _MARGIN) / _BLOCK + 0.5) * _BLOCK)
-        for tile in tiles.tolist():
-            self._cells.pop(tile, None)
-        if not len(voxels.points):
-            return Window(changed, [])
-        grouped = group(voxels, self._draft.floor_corners())
-        rows = Structure.of(grouped).rows
-        own = tiles_of(rows)
-        order = np.argsort(own.view(np.int64), kind="stable")
-        own, rows = own.view(np.int64)[order], rows[order]
-        starts, stops = (own.searchsorted(tiles.view(np.int64), side) for side in ("left", "right"))
-        for tile, start, stop in zip(tiles.tolist(), starts, stops, strict=True):
-            if stop > start:
-                self._cells[tile] = rows[start:stop].copy()
+        around = changed.buffer(LONGEST, 1)
+        near = [cuboid_of(box) for box in self._draft.objects_in(around) if box.wall is None]
+        spots = np.vstack(
+            [
+                corners,
+                corners + TILE,
+                *(box.footprint() for box in compress(near, touch(near, changed))),
+            ]
+        )
+        low, high = (
+            np.rint(np.array([spots.min(axis=0) - _MARGIN, spots.max(axis=0) + _MARGIN]) / _BLOCK)
+            * _BLOCK
+        )
+        shell, things, cells = self._draft.shell_in(around), [], Structure.joined([])
+        if len((voxels := observed.voxels(low, high)).points):
+            grouped = group(voxels, [each for each in shell if each.kind == "floor"])
+            things, cells = find_things(grouped), Structure.of(grouped)
+        before, after = self._keep(tiles, cells)
+        if self._news <= _NEWS:
+            shell = self._draft.shell_in(changed.buffer(_BLOCK, 1))
+            self._news += news_between(before, after, shell)
         let_frames_in()
-        return Window(changed, find_things(grouped))
+        return Window(changed, things)
+
+    def _keep(self, tiles: Array, cells: Structure) -> tuple[Structure, Structure]:
+        """Store those of the cells that lie in these tiles. Returns what they held, and hold."""
+        before = [self._cells.pop(tile) for tile in tiles.tolist() if tile in self._cells]
+        own = tiles_of(cells.rows).view(np.int64)
+        order = np.argsort(own, kind="stable")
+        spans = (own[order].searchsorted(tiles.view(np.int64), side) for side in ("left", "right"))
+        after = {
+            tile: cells.rows[order[start:stop]]
+            for tile, start, stop in zip(tiles.tolist(), *spans, strict=True)
+            if stop > start
+        }
+        self._cells |= after
+        return Structure.joined(before), Structure.joined(after.values())
 
     def _cells_in(self, area: shapely.Geometry) -> Structure:
         tiles = np.array(list(self._cells), np.complex64)
-        shapely.prepare(area)
-        is_in = shapely.contains_xy(area, middles_of(tiles))
-        parts = [self._cells[tile] for tile in np.sort(tiles[is_in]).tolist()]
-        return Structure(np.concatenate([np.empty((0, COLUMNS), np.float32), *parts]))
+        tiles = np.sort(tiles[shapely.contains_xy(area, corners_of(tiles) + TILE / 2)])
+        return Structure.joined(self._cells[tile] for tile in tiles.tolist())
 
 
 _finders = WeakKeyDictionary[Room, SceneFinder]()

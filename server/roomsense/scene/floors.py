@@ -1,5 +1,7 @@
 """The plan of each room's floor. It follows the walls, and goes on under furniture."""
 
+from typing import NamedTuple
+
 import numpy as np
 import shapely
 
@@ -17,10 +19,14 @@ _INSIDE, _BARRIER = 1, 2
 _SOUND = 0.3 * CELL**2
 
 
-def find_floors(
-    cells: Structure, grounds: Floats, walls: list[Wall], yaw: float
-) -> list[tuple[shapely.Polygon, float]]:
-    """A polygon and its height for each level of each room, from the cells of one storey."""
+class Floor(NamedTuple):
+    polygon: shapely.Polygon
+    height: float
+    ceiling: float | None
+
+
+def find_floors(cells: Structure, grounds: Floats, walls: list[Wall], yaw: float) -> list[Floor]:
+    """One for each level of each room, from the cells of one storey."""
     is_floor = (cells.roles == FLOOR) & (np.abs(cells.rows[:, 2] - grounds) < 2 * CELL)
     is_inside = is_floor | ((cells.roles != WALL) & (cells.roles != FLOOR) & (cells.areas > _SOUND))
     plan, floor_plan, floor_heights = cells.rows[:, :2], cells.rows[is_floor, :2], grounds[is_floor]
@@ -34,12 +40,14 @@ def find_floors(
             if height != levels[-1]:
                 own = floor_plan[is_here & (floor_heights == height)]
                 part = room & _covered(own, own[:0], yaw)
-            floors += [(each, height) for each in _tidied(part)]
+            floors += [
+                Floor(each, height, _ceiling_over(each, height, cells)) for each in _tidied(part)
+            ]
             room = room - part
     return floors
 
 
-def ceiling_over(floor: shapely.Polygon, height: float, cells: Structure) -> float | None:
+def _ceiling_over(floor: shapely.Polygon, height: float, cells: Structure) -> float | None:
     """Cameras seldom point up, so a little of a ceiling stands for all of it."""
     points = cells.with_role(CEILING).points
     points = points[shapely.contains_xy(floor, points[:, :2]) & (points[:, 2] > height + HEADROOM)]

@@ -1,5 +1,6 @@
-"""Brings the objects in one window of a room up to date, with their tops."""
+"""Brings the objects in a window of a room up to date, with their tops and the free floor."""
 
+import math
 from dataclasses import dataclass
 from itertools import compress
 
@@ -7,15 +8,19 @@ import numpy as np
 import shapely
 
 from roomsense.geometry.cuboid import Cuboid
-from roomsense.room.stored_scene import Box
-from roomsense.scene.draft import Draft
+from roomsense.room.stored_scene import Box, Surface
+from roomsense.scene.cells import CELL
+from roomsense.scene.draft import Draft, plan_of
 from roomsense.scene.fitting import fitted, stored_box
 from roomsense.scene.identities import cuboid_of, same_objects, steadied
+from roomsense.scene.levels import HEADROOM
 from roomsense.scene.observed import Observed
+from roomsense.scene.regions import free_parts, level_surface
 from roomsense.scene.things import ESTABLISHED, Thing
 from roomsense.scene.tops import WITH_TOPS, find_top
 from roomsense.support.arrays import Array
 
+LONGEST = 3.0  # from an object's centre to its end
 _OFF_THE_FLOOR = 0.3
 _ALIKE = 0.1  # the odds that a thing is of an earlier one's kind
 
@@ -28,18 +33,19 @@ class Window:
 
 def refurnish(draft: Draft, window: Window, observed: Observed) -> None:
     """What does not touch the changed part stays as it is, since the window may cut it short."""
-    area, things = window.changed.buffer(3), window.things
+    area, things = window.changed.buffer(LONGEST, 1), window.things
     present = [box for box in draft.objects_in(area) if box.wall is None]
     old = present + [box for box in draft.lost_in(area) if box.wall is None]
     kinds = [draft.kinds.of_class[box.label] for box in old]
     is_alike = [[thing.odds_of(kind) > _ALIKE for kind in kinds] for thing in things]
     pairs = same_objects([thing.box for thing in things], old, is_alike)
-    is_touched = _touch([thing.box for thing in things], window.changed)
-    was_touched = _touch([cuboid_of(box) for box in old], window.changed)
+    is_touched = touch([thing.box for thing in things], window.changed)
+    was_touched = touch([cuboid_of(box) for box in old], window.changed)
     for each in compress(present, was_touched):
         draft.remove_object(each)
 
-    floors, walls = draft.floors_in(area), draft.walls_in(area)
+    floors = [plan_of(floor) for floor in draft.shell_in(area, "floor")]
+    walls = np.reshape([wall.polygon for wall in draft.shell_in(area, "wall")], (-1, 4, 3))
     for index, thing in enumerate(things):
         row = pairs.get(index)
         was_present = row is not None and row < len(present)
@@ -66,7 +72,24 @@ def _add(draft: Draft, thing: Thing, box: Box, earlier: Box | None, observed: Ob
     draft.put_object(box if earlier is None else steadied(box, earlier), top)
 
 
-def _touch(boxes: list[Cuboid], area: shapely.Polygon) -> Array:
+def update_free_floor(draft: Draft, floor: Surface, observed: Observed) -> None:
+    """It leaves out the objects, so it comes after them."""
+    polygon, (x, y, _), height = (
+        plan_of(floor),
+        floor.points[1] - floor.points[0],
+        floor.polygon[0][2],
+    )
+    boxes = [cuboid_of(box) for box in draft.objects_in(polygon.buffer(1, 1)) if box.wall is None]
+    taken = [
+        box.footprint() for box in boxes if box.low[2] < height + HEADROOM and box.high[2] > height
+    ]
+    free = free_parts(
+        polygon, height, math.atan2(y, x), observed, cell=CELL, headroom=HEADROOM, taken=taken
+    )
+    draft.put_surface(level_surface("floor", polygon, height, free), floor.id)
+
+
+def touch(boxes: list[Cuboid], area: shapely.Polygon) -> Array:
     return shapely.intersects(
         shapely.polygons(np.reshape([box.footprint() for box in boxes], (-1, 4, 2))), area
     )

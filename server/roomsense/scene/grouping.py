@@ -1,5 +1,6 @@
 """Runs the grouping network on a window of a room. Each cell gets a kind, and votes for a box."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,6 +9,7 @@ import numpy as np
 from roomsense.geometry.rotations import yaw_rotation
 from roomsense.geometry.top_view import squareness
 from roomsense.room.snapshot import VOXEL
+from roomsense.room.stored_scene import Surface
 from roomsense.scene.cells import NORMAL, make_cells
 from roomsense.scene.kinds import KINDS, Kinds, kinds_of
 from roomsense.scene.levels import Levels
@@ -41,13 +43,16 @@ class Grouped:
     votes: Floats
 
 
-def group(voxels: Voxels, known_floors: Floats) -> Grouped:
-    """`known_floors` are points of floors that were found before, for a window that shows none."""
+def group(voxels: Voxels, known_floors: Sequence[Surface]) -> Grouped:
+    """The `known_floors` serve for a window that shows none."""
     kinds = kinds_of(voxels.classes)
     shares = kinds.shares(voxels.evidence)
     is_floor = (shares[:, _FLOOR] > 127) & (voxels.toward[:, 2] > 0)
     levels = Levels.of(voxels.points[is_floor], VOXEL**2)
-    levels = levels if len(levels.heights) else Levels.of(known_floors, np.inf)
+    if known_floors and not len(levels.heights):
+        levels = Levels.of(
+            np.vstack([floor.polygon for floor in known_floors], dtype=np.float32), 1
+        )
     grounds = levels.under(voxels.points) if len(levels.heights) else None
     (upright,) = np.nonzero((shares[:, _FLOOR] < 64) & (shares[:, _CEILING] < 64))
     yaw = main_yaw(voxels.points.take(upright, axis=0))

@@ -19,8 +19,8 @@ def cuboid_of(box: Box) -> Cuboid:
     return Cuboid.at(box.center, box.size, box.yaw)
 
 
-def same_surfaces(new: Sequence[Surface], old: Sequence[Surface]) -> Array:
-    """A score for each pair, which is 0 unless they may be the same."""
+def same_surfaces(new: Sequence[Surface], old: Sequence[Surface]) -> dict[int, int]:
+    """From rows of `new` to rows of `old`."""
     boxes, normals = [], []
     for surface in (*new, *old):
         normals.append(np.divide(surface.across, math.hypot(*surface.across)))
@@ -28,7 +28,7 @@ def same_surfaces(new: Sequence[Surface], old: Sequence[Surface]) -> Array:
         boxes.append(Cuboid.around(np.array(surface.polygon), math.atan2(y, x), 0))
     facing = np.reshape(normals, (-1, 3))
     is_parallel = facing[: len(new)] @ facing[len(new) :].T > 0.9
-    return _scores(boxes[: len(new)], boxes[len(new) :], _SAME_SURFACE) * is_parallel
+    return best_pairs(_scores(boxes[: len(new)], boxes[len(new) :], _SAME_SURFACE) * is_parallel, 0)
 
 
 def same_objects(new: Sequence[Cuboid], old: Sequence[Box], is_alike: ArrayLike) -> dict[int, int]:

@@ -88,7 +88,7 @@ def _ring(ring: shapely.LinearRing, is_ccw: bool) -> tuple[tuple[float, float], 
 
 def free_parts(
     polygon: shapely.Polygon, height: float, yaw: float, observed: Observed, *, cell: float,
-    headroom: float, taken: Sequence[shapely.Polygon] = (),
+    headroom: float, taken: Sequence[Array] = (),
 ) -> list[shapely.Polygon]:  # fmt: skip
     """Where a camera saw the space just over a level surface empty, and nothing stands or hangs.
 
@@ -104,4 +104,6 @@ def free_parts(
     mask = np.zeros(grid.shape, bool)
     mask[*cells[is_free & ~(distances[:, 2:] < _BLOCKED).any(axis=1)].T] = True
     region = shapely.intersection(grid.polygons(mask, 0.5), polygon)
-    return parts_of(region - shapely.union_all(taken) if len(taken) else region, 8 * cell**2)
+    return parts_of(
+        region - shapely.union_all(shapely.polygons(taken)) if taken else region, 8 * cell**2
+    )

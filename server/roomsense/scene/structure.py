@@ -1,5 +1,6 @@
 """The cells that walls, floors and ceilings are made from. They are kept for the whole room."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from roomsense.support.arrays import Array, Floats
 
 WALL, FLOOR, CEILING, FURNITURE = range(4)
 PLAIN, DOOR, WINDOW = range(3)  # the parts of a wall
-COLUMNS = 8
+_COLUMNS = 8
 # How well a cell of each kind shows where a wall is. A door may be open, and a curtain hang free.
 _SHOWS_WALL = {"wall": 1, "picture": 1, "window": 0.5, "curtain": 0.3, "door": 0.1}
 _WALL_WEIGHTS = np.array([_SHOWS_WALL.get(name, 0) for name in KINDS])
@@ -41,6 +42,10 @@ class Structure:
         parts = (grouped.odds[:, _DOOR_AND_WINDOW] > 0.5) @ np.array([DOOR, WINDOW])
         rows = np.column_stack([*columns, areas * grouped.soundness * CELL**2, roles, parts])
         return cls(rows[is_sure].astype(np.float32))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Floats]) -> Structure:
+        return cls(np.concatenate([np.empty((0, _COLUMNS), np.float32), *parts]))
 
     def __len__(self) -> int:
         return len(self.rows)

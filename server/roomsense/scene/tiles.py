@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import shapely
 
 from roomsense.room.blocks import cells_of
 from roomsense.room.snapshot import VOXEL
@@ -27,8 +28,10 @@ def corners_of(tiles: Array) -> Array:
     return TILE * np.column_stack([tiles.real, tiles.imag]).astype(float)
 
 
-def middles_of(tiles: Array) -> Array:
-    return corners_of(tiles) + TILE / 2
+def area_of(tiles: Array) -> shapely.Geometry:
+    return shapely.coverage_union_all(
+        shapely.box(*corners_of(tiles).T, *corners_of(tiles + 1 + 1j).T)
+    )
 
 
 def windows(tiles: Array) -> Iterator[Array]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+import shapely
 
 from roomsense.geometry.cuboid import Cuboid
 from roomsense.geometry.lines import find_lines
@@ -55,6 +56,10 @@ class Wall(Cuboid):
 
     def ends(self) -> Array:
         return self.polygon()[1::-1, :2]
+
+    def foot(self) -> shapely.LineString:
+        """A line on the floor just in front of it."""
+        return shapely.LineString(self.ends() + CELL * self.normal)
 
     def between(self, start: float, stop: float) -> Wall:
         along = self.cells.rows[:, :2] @ self.direction

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from roomsense.geometry.cuboid import shared_volumes
 from roomsense.geometry.lines import find_lines
 from roomsense.geometry.top_view import bridge_rows
 from roomsense.room.warm_up import corner_room
@@ -13,7 +12,6 @@ from roomsense.scene.openings import rectangles
 def warm_up_scene() -> None:
     current_scene(corner_room(("floor", "wall", "box")))
     # These run only for what the network takes for a wall or a floor.
-    shared_volumes([], [])
     find_lines(np.zeros((0, 4)), np.zeros(0), 1.0)
     rectangles(np.zeros((1, 1), np.uint8))
     bridge_rows(np.zeros((1, 1), np.uint8), 1, 1)
