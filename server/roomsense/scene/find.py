@@ -77,7 +77,7 @@ class SceneFinder:
         shell, things, cells = self._draft.shell_in(around), [], Structure.joined([])
         if len((voxels := observed.voxels(low, high)).points):
             grouped = group(voxels, [each for each in shell if each.kind == "floor"])
-            things, cells = find_things(grouped), Structure.of(grouped)
+            things, cells = find_things(grouped, observed), Structure.of(grouped)
         before, after = self._keep(tiles, cells)
         if self._news <= _NEWS:
             shell = self._draft.shell_in(changed.buffer(_BLOCK, 1))

@@ -22,7 +22,6 @@ _STRAYS = (
     0.06,
 )  # A face lies between the places that leave these shares of the voxels outside.
 _FACELESS = among("table", "lamp", "plant", "bin", "person", "stairs", "curtain", "bathtub")
-_SLAB = (np.indices((4, 4, 4)).reshape(3, -1).T + 0.5) / 4
 
 
 def fitted(thing: Thing, earlier: Box | None, walls: Array, observed: Observed) -> Box | None:
@@ -81,7 +80,7 @@ def _onto_what_was_seen(box: Cuboid, thing: Thing, observed: Observed) -> None:
             slab = box.grown(0)
             (slab.low if sign > 0 else slab.high)[axis] = last[axis] + sign * VOXEL
             is_legs = (axis, sign) == (2, -1)  # Thin legs are seldom seen.
-            gap *= is_legs or observed.is_empty(slab.at_shares(_SLAB)).mean() < _MOSTLY
+            gap *= is_legs or observed.empty_share(slab) < _MOSTLY
         if gap <= _NEAR_FACE:
             own[axis] = sorted((own[axis], last[axis], sure[axis]))[1]
     if grounds is not None and box.low[2] < ground + _STANDING:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from roomsense.geometry.cuboid import Cuboid
 from roomsense.geometry.projection import transformed
 from roomsense.room.room import Room
 from roomsense.room.snapshot import VOXEL, Snapshot
@@ -15,6 +16,7 @@ from roomsense.support.arrays import Array, Bytes, Floats
 _NEAR_SURFACE, _LEAST_WEIGHT = 0.05, 0.04
 _SOUND_WEIGHT = 0.6  # Things count in full from this weight on.
 _EMPTY_DISTANCE, _EMPTY_WEIGHT = 0.09, 0.02
+_IN_A_BOX = (np.indices((4, 4, 4)).reshape(3, -1).T + 0.5) / 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,9 @@ class Observed:
     def is_empty(self, points: Array) -> Array:
         """Whether a camera saw through each point, well clear of any surface."""
         return self.distances(points) > _EMPTY_DISTANCE
+
+    def empty_share(self, box: Cuboid) -> float:
+        return float(self.is_empty(box.at_shares(_IN_A_BOX)).mean())
 
 
 def _in_cells(low: Array, high: Array) -> Array:

@@ -12,18 +12,21 @@ from roomsense.room.snapshot import VOXEL
 from roomsense.scene.cells import CELL
 from roomsense.scene.grouping import Grouped, main_yaw
 from roomsense.scene.kinds import IS_THING, KINDS, among
+from roomsense.scene.observed import Observed
 from roomsense.scene.votes import CLEAR, COLUMNS, QUALITY, SIDES, SQUARE, cluster, voted_box
 from roomsense.support.arrays import Array, Floats
 
 # A thing is reported once its confidence passes the first, and until it falls under the second.
-ESTABLISHED, DOUBTED = 0.3, 0.15
-_ENOUGH_CELLS = 12  # With this many sound cells, a thing has 63% of the confidence that it could.
-_LEAST_VOXELS = 30  # of a class that the network does not know
+ESTABLISHED, DOUBTED = 0.5, 0.25
+# Confidence is a logistic regression on `_signs`, fitted to whether boxes in generated homes were right.
+_WEIGHTS = np.array([1.39, 2.51, 0.57, -1.55, 0.91])
+_LEAST_CELLS, _LEAST_VOXELS = 3, 30  # The second is for a class that the network does not know.
 _IS_BOXED = (IS_THING & ~among("door", "window")).astype(np.float32)  # Walls have those two.
-# Boxes of one kind that share more than the first of the smaller are one thing. Those of a kind
-# that comes in any length are joined from the second on.
-_SAME_THING, _JOINED = 0.5, 0.15
-_ANY_LENGTH = [KINDS.index(name) for name in ("shelf",)]
+_IS_HOLLOW = among("table", "chair", "sofa", "bed", "lamp", "plant", "person", "stairs", "bathtub")
+_CUPBOARDS = [KINDS.index(name) for name in ("storage", "counter", "shelf")]
+# A box is dropped if better ones of its kind take the first share of it. Shelves come in any size,
+# and are joined if they share the second.
+_TAKEN, _JOINED = 0.5, 0.15
 
 
 @dataclass(eq=False)
@@ -49,34 +52,32 @@ class Thing:
         return self.grouped.voxels.points.take(self.members, axis=0)
 
 
-def find_things(grouped: Grouped) -> list[Thing]:
+def find_things(grouped: Grouped, observed: Observed) -> list[Thing]:
     """The most confident first."""
     weights = grouped.odds @ _IS_BOXED
     weights *= weights > 0.4
-    owners = cluster(grouped.votes, grouped.odds, weights)
-    (cells,) = np.nonzero(owners >= 0)
-    cells = cells[np.argsort(owners[cells], kind="stable")]
-    starts = np.flatnonzero(np.diff(owners[cells], prepend=-1))
-    trust = (weights * grouped.votes[:, QUALITY] + 1e-6)[cells, None]
-    columns = grouped.votes[cells] * trust, grouped.odds[cells] * trust * _IS_BOXED, trust
-    votes, odds, totals = (np.add.reduceat(column, starts) for column in columns)
-    votes, odds = votes / totals, odds / totals
-    support = np.add.reduceat((weights * grouped.soundness)[cells], starts)
-    sureness = support / np.diff(starts, append=len(cells)) * odds.max(axis=1)
-    confidences = 1.3 * votes[:, QUALITY] * np.sqrt(sureness) * -np.expm1(-support / _ENOUGH_CELLS)
-
-    things, owner_of_voxel = _of_unknown_classes(grouped), owners[grouped.cell_of]
+    owners, things = cluster(grouped.votes, grouped.odds, weights), _of_unknown_classes(grouped)
+    owner_of_voxel = owners[grouped.cell_of]
     (owned,) = np.nonzero(owner_of_voxel >= 0)
-    for k in np.argsort(-confidences)[: np.count_nonzero(confidences > DOUBTED)]:
-        members = owned[owner_of_voxel[owned] == owners[cells[starts[k]]]]
-        if grouped.shares[members, len(KINDS) :].sum() < 127 * len(members):
-            box, confidence = (
-                voted_box(votes[k], _voted_yaw(votes[k])),
-                min(float(confidences[k]), 1),
-            )
-            box.yaw += grouped.yaw
-            things.append(Thing(grouped, members, odds[k], votes[k], confidence, box))
-    return _without_doubles(things)
+    for owner in np.flatnonzero(np.bincount(owners + 1)[1:] >= _LEAST_CELLS):
+        cells, members = np.flatnonzero(owners == owner), owned[owner_of_voxel[owned] == owner]
+        trust = weights[cells] * grouped.votes[cells, QUALITY] + 1e-6
+        vote, odds = (trust @ each[cells] / trust.sum() for each in (grouped.votes, grouped.odds))
+        box = voted_box(vote, _voted_yaw(vote))
+        box.yaw += grouped.yaw
+        thing = Thing(grouped, members, odds * _IS_BOXED, vote, 0, box)
+        signs = _signs(thing, weights[cells] @ grouped.soundness[cells], observed)
+        thing.confidence = (1 + math.tanh(signs @ _WEIGHTS / 2)) / 2
+        is_known = grouped.shares[members, len(KINDS) :].sum() < 127 * len(members)
+        if thing.confidence > DOUBTED and is_known:
+            things.append(thing)
+    return _without_doubles(sorted(things, key=lambda thing: -thing.confidence))
+
+
+def _signs(thing: Thing, sound_cells: float, observed: Observed) -> Array:
+    """What speaks for a thing, the share of a solid one that was seen through, and a constant."""
+    empty = 0 if _IS_HOLLOW[thing.kind] else observed.empty_share(thing.box)
+    return np.array([*np.log([thing.vote[QUALITY], thing.odds.max(), sound_cells]), empty, 1])
 
 
 def _voted_yaw(vote: Floats) -> float:
@@ -90,26 +91,25 @@ def _without_doubles(things: list[Thing]) -> list[Thing]:
     """Two things cannot be in one place. They are parts of a larger one, or the worse is false."""
     boxes, kinds = [thing.box for thing in things], np.array([thing.kind for thing in things])
     shared, sizes = shared_volumes(boxes, boxes), volumes(boxes)
-    smaller, larger = np.minimum.outer(sizes, sizes), np.maximum.outer(sizes, sizes)
-    is_alike = np.equal.outer(kinds, kinds)
-    is_part = is_alike & np.isin(kinds, _ANY_LENGTH) & (shared > _JOINED * smaller)
-    is_double = is_part | (shared > _SAME_THING * np.where(is_alike, smaller, larger))
+    is_shelf = kinds == KINDS.index("shelf")
+    is_part = np.outer(is_shelf, is_shelf) & (shared > _JOINED * np.minimum.outer(sizes, sizes))
+    families = np.where(np.isin(kinds, _CUPBOARDS), -1, kinds)
+    # A chair may stand under a table, so a thing of another kind counts only if it is as large.
+    taken = np.where(
+        np.equal.outer(families, families),
+        shared / sizes[:, None],
+        shared / np.maximum.outer(sizes, sizes),
+    )
     kept: list[int] = []
     for row, thing in enumerate(things):
-        if (better := next((k for k in kept if is_double[row, k]), None)) is None:
-            kept.append(row)
-        elif is_part[row, better]:
-            whole = things[better]
+        if whole := next((things[k] for k in kept if is_part[row, k]), None):
             whole.members = np.concatenate([whole.members, thing.members])
-            whole.box = Cuboid.around(
-                np.vstack([whole.box.corners(), thing.box.corners()]), whole.box.yaw, 0
-            )
-    has_grown = any(things[row].box is not boxes[row] for row in kept)
-    return (
-        _without_doubles([things[row] for row in kept])
-        if has_grown
-        else [things[row] for row in kept]
-    )
+            corners = np.vstack([whole.box.corners(), thing.box.corners()])
+            whole.box = Cuboid.around(corners, whole.box.yaw, 0)
+        elif taken[row, kept].sum() < _TAKEN:
+            kept.append(row)
+    has_grown, things = any(things[k].box is not boxes[k] for k in kept), [things[k] for k in kept]
+    return _without_doubles(things) if has_grown else things
 
 
 def _of_unknown_classes(grouped: Grouped) -> list[Thing]:
