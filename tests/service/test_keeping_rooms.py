@@ -152,7 +152,7 @@ def test_viewers_exports_and_clients_share_one_copy_until_the_file_changes(tmp_p
 
 def test_a_closed_rooms_slow_scene_does_not_hold_up_a_live_one(tmp_path):
     save_hall(tmp_path, "hall", 20, 20)
-    is_hall = "len(arguments[0].points) == 400"
+    is_hall = "len(arguments[0]) == 400"
     scenes = gate(tmp_path, "roomsense.scene.find", "_find", is_hall)
     with (
         running(tmp_path, "--data-dir", tmp_path, patch=scenes.patch) as server,

@@ -18,7 +18,7 @@ from roomsense.support.arrays import Array, Floats
 
 # A thing is reported once its confidence passes the first, and until it falls under the second.
 ESTABLISHED, DOUBTED = 0.5, 0.25
-# Confidence is a logistic regression on `_signs`, fitted to whether boxes in generated homes were right.
+# Confidence is a logistic regression on `_signs`, fitted to the boxes of generated homes.
 _WEIGHTS = np.array([1.39, 2.51, 0.57, -1.55, 0.91])
 _LEAST_CELLS, _LEAST_VOXELS = 3, 30  # The second is for a class that the network does not know.
 _IS_BOXED = (IS_THING & ~among("door", "window")).astype(np.float32)  # Walls have those two.
@@ -66,7 +66,7 @@ def find_things(grouped: Grouped, observed: Observed) -> list[Thing]:
         box = voted_box(vote, _voted_yaw(vote))
         box.yaw += grouped.yaw
         thing = Thing(grouped, members, odds * _IS_BOXED, vote, 0, box)
-        signs = _signs(thing, weights[cells] @ grouped.soundness[cells], observed)
+        signs = _signs(thing, float(weights[cells] @ grouped.soundness[cells]), observed)
         thing.confidence = (1 + math.tanh(signs @ _WEIGHTS / 2)) / 2
         is_known = grouped.shares[members, len(KINDS) :].sum() < 127 * len(members)
         if thing.confidence > DOUBTED and is_known:
@@ -77,7 +77,9 @@ def find_things(grouped: Grouped, observed: Observed) -> list[Thing]:
 def _signs(thing: Thing, sound_cells: float, observed: Observed) -> Array:
     """What speaks for a thing, the share of a solid one that was seen through, and a constant."""
     empty = 0 if _IS_HOLLOW[thing.kind] else observed.empty_share(thing.box)
-    return np.array([*np.log([thing.vote[QUALITY], thing.odds.max(), sound_cells]), empty, 1])
+    return np.array(
+        [*np.log([float(thing.vote[QUALITY]), thing.odds_of(thing.kind), sound_cells]), empty, 1]
+    )
 
 
 def _voted_yaw(vote: Floats) -> float:
