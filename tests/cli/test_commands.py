@@ -128,6 +128,7 @@ def test_bench_times_every_task(capsys, monkeypatch, tmp_path):
 def test_the_library_examples(server):
     assert "floor" in run_example("01_label_an_array.py")
     assert "is floor" in run_example("02_stream_depth.py", server.url)
+    assert "Free on floor" in run_example("08_watch_the_scene.py", server.url)
     assert "table: centre" in run_example("04_ask_for_the_scene.py", server.url)
 
 

@@ -91,8 +91,20 @@ def test_a_real_kitchens_cabinets_are_storage(data, capsys):
     summary = json.loads(run_cli(capsys, *command, "--json"))
     assert summary["examples"] == 60
     assert summary["shares"]["storage"]["percent"] > 60
+    assert summary["scenes"]["all walks"]["true"] == 33 + 31
+    assert summary["scenes"]["all walks"]["wall_seen_through"] < 0.02
     with pytest.raises(SystemExit, match="ARKitScenes cannot be combined with --narrow"):
         run_cli(capsys, *command, "--narrow")
+
+
+def test_a_quests_small_office_has_its_desk_and_its_walls(data, capsys, tmp_path):
+    for name in "office_small.json", "office_small.ply":
+        (tmp_path / name).symlink_to(data / "quest" / name)
+    command = "evaluate", tmp_path, "--pictures", tmp_path / "pictures", "--json"
+    for way, row in json.loads(run_cli(capsys, *command))["scenes"].items():
+        assert (row["right"], row["reported"]) == (1, 1)
+        assert min(row["wall_right"], row["wall_found"]) > 0.97
+        assert (tmp_path / "pictures" / f"{way.replace(', ', '-')}.png").exists()
 
 
 def test_the_score_of_a_third_partys_pointnet_is_reproduced(data):

@@ -150,7 +150,8 @@ def test_views_far_apart_are_no_jump_and_are_all_in_the_scene(model, frames, is_
         pipeline = Stream(model).pipeline if is_named else Pipeline(model, fuse=True)
         assert {pipeline.label(f).epoch for f in lap_of(generate_room(seed), frames).frames} == {0}
         walls = [each for each in pipeline.scene()["surfaces"] if each["kind"] == "wall"]
-        assert len({tuple(np.rint(wall["normal"])) for wall in walls}) >= 3 + (frames > 4)
+        # A wall that only one frame shows, from far away, is not reported.
+        assert len({tuple(np.rint(w["normal"])) for w in walls}) >= 2 + (frames > 4) + (frames > 7)
 
 
 @pytest.mark.parametrize(("shift", "yaw"), JUMPS)

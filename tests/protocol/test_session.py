@@ -118,5 +118,5 @@ def test_ended_sessions_expire_and_brief_ones_push_out_only_each_other():
         ended.keep(name, name, HALL, is_brief=False, now=now)
     for number in range(100):
         ended.keep(str(number), number, HALL, is_brief=True, now=10)
-    assert ended.states == ["early", "late", *range(100 - MOST_BRIEF, 100)]
+    assert list(ended.states.values()) == ["early", "late", *range(100 - MOST_BRIEF, 100)]
     assert [ended.take(name, HALL, now=31) for name in ("early", "late")] == [None, "late"]

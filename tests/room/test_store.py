@@ -36,7 +36,7 @@ def test_nobody_is_told_to_delete_a_room_that_may_be_whole(tmp_path, monkeypatch
     assert (refusal.value.code, "delete" in str(refusal.value)) == ("server_fault", False)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_room_of_each_released_format_opens(version):
     room = load_room(Path(__file__).with_name(f"format-{version}.room"))
     heights = whole_mesh(room, room.label_set).vertices[:, 1]
@@ -49,4 +49,6 @@ def test_a_room_of_each_released_format_opens(version):
     assert (room.name, room.space, room.up, len(room)) == ("hall", "anchor", "y", 999)
     assert np.allclose(room.to_world(room.snapshot().points).mean(axis=0), (0.5, 0, 2), atol=0.05)
     assert set(room.changes(0).labels) == {room.label_set.classes.index("floor")}
-    assert [each["kind"] for each in describe_room(room)["surfaces"]] == ["floor"]
+    assert room.has_current_scene == (version > 2)
+    (floor,) = describe_room(room)["surfaces"]
+    assert (floor["kind"], bool(floor["free"])) == ("floor", True)

@@ -35,7 +35,9 @@ def by_id(scene):
 
 def test_a_chair_that_is_taken_away_loses_its_box_and_has_its_id_again_when_it_is_back():
     pipeline = Pipeline("sparse", fuse=True)
-    before, gone, back = (play(pipeline, room) for room in (ROOM, WITHOUT_CHAIR, ROOM))
+    before, gone, *_, back = (
+        play(pipeline, room) for room in (ROOM, WITHOUT_CHAIR, ROOM, ROOM, ROOM)
+    )
     (chair,) = (by_id(before)[number] for number in by_id(before).keys() - by_id(gone).keys())
     assert np.linalg.norm(chair["center"] - CHAIR.centre) < 0.1
     assert by_id(back).keys() == by_id(before).keys()

@@ -142,5 +142,7 @@ def test_another_server_labels_frames_and_its_stop_loses_no_room(arguments, pref
             assert ask(connection, FLOOR)["type"] == "labels"
             (listed,) = json.loads(http(server, "/v1/rooms")[1])["rooms"]
             process.terminate()
+            if "hypercorn" in arguments:  # It stops only once its clients have left.
+                connection.close()
             process.wait(60)
     assert len(RoomStore(tmp_path).load("hall")) == listed["voxels"]

@@ -153,6 +153,5 @@ def test_replay_finds_the_room_from_a_new_origin_and_the_mesh_is_exported(lap, t
     assert len(RoomStore(tmp_path).load("hall")) < 1.2 * size
     for name in "hall.glb", "hall.OBJ":
         run_cli(capsys, "rooms", "export", "hall", "-o", tmp_path / name, "--data-dir", tmp_path)
-    assert trimesh.load_mesh(tmp_path / "hall.glb").area == pytest.approx(
-        trimesh.load_mesh(tmp_path / "hall.OBJ").area, rel=0.01
-    )
+    scanned = trimesh.load_scene(tmp_path / "hall.glb").subscene("scanned mesh").to_mesh()
+    assert scanned.area == pytest.approx(trimesh.load_mesh(tmp_path / "hall.OBJ").area, rel=0.01)

@@ -117,6 +117,7 @@ def test_rooms_return_whole_after_a_stop_and_their_names_are_not_paths(tmp_path,
         assert visit(server, "two\nlines")["code"] == "bad_room"
         with stream(server, "open", space="anchor") as (connection, _):
             ask(connection, FLOOR)
+            assert ask(connection, {"type": "scene"})["surfaces"]
             before = export(server, "open", "json")
             server.process.terminate()
             assert server.process.wait() == 0

@@ -12,7 +12,7 @@ from roomsense.segmenters.runtime import Graph
 from roomsense.segmenters.sparse_inputs import index_tables
 from roomsense.synthetic.homes.catalogue import open_catalogue
 from roomsense.training.grouping.examples import box_room_example, home_examples
-from roomsense.training.grouping.loss import collate, loss_of
+from roomsense.training.grouping.loss import loss_of
 from roomsense.training.grouping.network import GroupingNetwork, export_grouping
 from roomsense.training.grouping.samples import draw_sample
 from roomsense.training.loop import optimise
@@ -49,11 +49,10 @@ def test_a_things_cells_stay_in_its_box_and_true_votes_give_that_box_back(sample
 def test_training_lowers_the_loss_and_the_file_computes_what_pytorch_does(samples, tmp_path):
     torch.manual_seed(0)
     network, losses = GroupingNetwork(), []
-    batch = collate(samples[-2:], np.random.default_rng(0))
 
     def losses_from(_):
         while True:
-            losses.append(loss_of(network, batch))
+            losses.append(loss_of(network, samples[-2:], np.random.default_rng(0)))
             yield losses[-1]
 
     optimise(network, 15, 0.02, tmp_path / "checkpoint.pt", losses_from)

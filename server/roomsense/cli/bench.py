@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from roomsense.evaluation.benchmarks.rows import Row
     from roomsense.frames.frame import Frame
 
-_TABLES = ("peers", "sizes", "scans", "files", "start", "rooms", "phones")
+_TABLES = ("peers", "sizes", "scans", "files", "start", "rooms", "scenes", "phones")
 _SCAN_SIZES = 50_000, 1_000_000, 10_000_000
 
 
@@ -61,7 +61,7 @@ def _measure(table: str, args: Namespace) -> Iterable[Row]:
     import numpy as np
 
     from roomsense.client.encoded import EncodedFrames
-    from roomsense.evaluation.benchmarks import files, peers, phones, rooms, scans, sizes
+    from roomsense.evaluation.benchmarks import files, peers, phones, rooms, scans, scenes, sizes
     from roomsense.evaluation.maps.walks import Walk, lap_of
     from roomsense.formats.recordings import open_recording
     from roomsense.synthetic.phone import walk
@@ -81,6 +81,8 @@ def _measure(table: str, args: Namespace) -> Iterable[Row]:
         case "rooms":
             walk_of_room = Walk.read(args.stream) if args.stream else lap_of(generate_room(0))
             return rooms.rooms(walk_of_room, args.most_points)
+        case "scenes":
+            return scenes.scene_times(args.most_points)
         case "phones":
             lap = walk(generate_room(0), 20 * phones.FPS)
             stream = ((number / phones.FPS, view.frame) for number, view in enumerate(lap))

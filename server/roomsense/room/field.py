@@ -34,6 +34,7 @@ DISTANCE_UNIT, WEIGHT_UNIT = BAND / 30_000, 1 / 500
 # place can still change, and no number of poor readings outweighs a few good ones.
 MOST_READINGS = 60
 _SURE_WEIGHT = 3.0
+_COME = 0.06  # A reading of a surface, where the distance was this much more, is of a new thing.
 _BLOCKS_A_TURN = 4096
 _VOXELS_A_BLOCK = 2  # A home has about eight voxels for each block, and a bare hall three.
 
@@ -115,9 +116,11 @@ def add_readings(block: Array, distances: Floats, weights: Floats) -> None:
         change = distances[place] * np.float32(1 / DISTANCE_UNIT) - old
         adds = weights[place] * np.float32(1 / WEIGHT_UNIT)
         # Noise is smaller than this, so something has come or gone, and the past counts for less.
-        fading = (
-            np.float32(0.3) if abs(change) > np.float32(BAND / DISTANCE_UNIT) else np.float32(0)
+        has_come = (change < np.float32(-_COME / DISTANCE_UNIT)) & (
+            distances[place] < np.float32(VOXEL)
         )
+        has_changed = has_come | (abs(change) > np.float32(BAND / DISTANCE_UNIT))
+        fading = np.float32(0.3) if has_changed else np.float32(0)
         total = had - fading * had * min(weights[place], np.float32(1)) + adds
         mean = np.int32(np.rint(old + change * adds / max(total, np.float32(1))))
         most = max(had, np.float32(MOST_READINGS) * min(adds, np.float32(1 / WEIGHT_UNIT)))

@@ -39,6 +39,7 @@ class Header(Strict):
     voxels: Annotated[int, Field(ge=0, le=MAX_VOXELS)]
     blocks: Annotated[int, Field(ge=0, le=MAX_VOXELS)] = 0
     scene: Scene
+    is_scene_current: bool = False
 
 
 class _StoredAnchor(Strict):
@@ -54,7 +55,7 @@ _STORED_ANCHORS = TypeAdapter(list[_StoredAnchor])
 
 def save_room(room: Room, path: Path) -> None:
     """Uncompressed, since deflate would take ten times as long, and a stop must save every room."""
-    version = room.version
+    version, revision, scene = room.version, room.revision, room.last_scene
     columns = room.columns("keys", "seen", "points", "toward", "evidence", "weights")
     if room.version != version:  # A voxel that was forgotten and seen again may be there twice.
         rows = first_of_each(columns["keys"])
@@ -68,7 +69,8 @@ def save_room(room: Room, path: Path) -> None:
     ]
     fields = {name: getattr(room, name) for name in ("name", "space", "up", "classes", "origin")}
     fields |= {"voxels": len(columns["cells"]), "blocks": len(block_keys)}
-    header = Header(format=FORMAT, scene=room.last_scene, **fields)
+    is_current = room.has_current_scene and room.last_scene is scene and room.revision == revision
+    header = Header(format=FORMAT, scene=room.last_scene, is_scene_current=is_current, **fields)
     with (
         replacing(path, draft=path.with_suffix(".partial")) as file,
         zipfile.ZipFile(file, "w") as archive,
@@ -121,6 +123,8 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
         else:
             room.field = _read_field(archive, header.blocks, max(capacity, count))
             _read_anchors(archive, room.anchors)
+        if header.is_scene_current:
+            room.update_scene(lambda: header.scene)
         return room
 
 

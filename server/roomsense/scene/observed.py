@@ -13,7 +13,7 @@ from roomsense.support.arrays import Array, Bytes, Floats
 
 # A voxel is established if the field has a surface this near it, on this much weight of readings.
 # One square-on reading from 1.5 m weighs 1, and one from 3 m a quarter.
-_NEAR_SURFACE, _LEAST_WEIGHT = 0.05, 0.04
+_NEAR_SURFACE, _LEAST_WEIGHT = 0.055, 0.08
 _SOUND_WEIGHT = 0.6  # Things count in full from this weight on.
 _EMPTY_DISTANCE, _EMPTY_WEIGHT = 0.09, 0.02
 _IN_A_BOX = (np.indices((4, 4, 4)).reshape(3, -1).T + 0.5) / 4
@@ -84,7 +84,7 @@ def _in_cells(low: Array, high: Array) -> Array:
 
 
 def _soundness(room: Room, points: Floats) -> Floats:
-    distances, _, weights = room.field.sample(points)
+    distances, weights = room.field.nearest(points)
     is_established = (weights > _LEAST_WEIGHT) & (np.abs(distances) < _NEAR_SURFACE)
     return np.minimum(weights / np.float32(_SOUND_WEIGHT), np.float32(1)) * is_established
 

@@ -19,10 +19,9 @@ from roomsense.support.arrays import Array, Floats
 # A thing is reported once its confidence passes the first, and until it falls under the second.
 ESTABLISHED, DOUBTED = 0.5, 0.25
 # Confidence is a logistic regression on `_signs`, fitted to the boxes of generated homes.
-_WEIGHTS = np.array([1.39, 2.51, 0.57, -1.55, 0.91])
+_WEIGHTS = np.array([1.53, 2.7, 0.66, 0.44, 0.58])
 _LEAST_CELLS, _LEAST_VOXELS = 3, 30  # The second is for a class that the network does not know.
 _IS_BOXED = (IS_THING & ~among("door", "window")).astype(np.float32)  # Walls have those two.
-_IS_HOLLOW = among("table", "chair", "sofa", "bed", "lamp", "plant", "person", "stairs", "bathtub")
 _CUPBOARDS = [KINDS.index(name) for name in ("storage", "counter", "shelf")]
 # A box is dropped if better ones of its kind take the first share of it. Shelves come in any size,
 # and are joined if they share the second.
@@ -75,11 +74,14 @@ def find_things(grouped: Grouped, observed: Observed) -> list[Thing]:
 
 
 def _signs(thing: Thing, sound_cells: float, observed: Observed) -> Array:
-    """What speaks for a thing, the share of a solid one that was seen through, and a constant."""
-    empty = 0 if _IS_HOLLOW[thing.kind] else observed.empty_share(thing.box)
-    return np.array(
-        [*np.log([float(thing.vote[QUALITY]), thing.odds_of(thing.kind), sound_cells]), empty, 1]
+    """What speaks for a thing. The last is the share of its box that no camera saw through."""
+    signs = (
+        thing.vote.item(QUALITY),
+        thing.odds_of(thing.kind),
+        sound_cells,
+        1.01 - observed.empty_share(thing.box),
     )
+    return np.append(np.log(signs), 1)
 
 
 def _voted_yaw(vote: Floats) -> float:

@@ -1,4 +1,4 @@
-"""The training loop of all networks."""
+"""The training loop of all networks, for a CPU."""
 
 import math
 import shutil
@@ -118,7 +118,7 @@ def optimise(
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimizers]
     done = 0
     if checkpoint.exists():
-        done, states = torch.load(checkpoint, "cpu", weights_only=True)
+        done, states = torch.load(checkpoint, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 

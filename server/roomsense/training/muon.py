@@ -18,7 +18,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
         return _orthogonal(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
-    gram, identity = matrix.T @ matrix, torch.eye(matrix.shape[1], device=matrix.device)
+    gram, identity = matrix.T @ matrix, torch.eye(matrix.shape[1])
     product = identity
     for _ in range(4):
         factor = a * identity + torch.addmm(gram, gram, gram, beta=b, alpha=c)

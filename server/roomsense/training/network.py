@@ -31,17 +31,13 @@ def _gather(padded: Tensor, table: Tensor) -> Tensor:
     return gathered.reshape(-1, table.shape[1] * padded.shape[1])
 
 
-def _rows_at_once(weight: Tensor, table: Tensor) -> int:
-    return _CHUNK_FLOATS // len(weight) if weight.is_cpu else len(table)
-
-
 class _Convolve(torch.autograd.Function):
     """A 27-cell convolution whose backward pass is the same gather with the kernel mirrored."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, table: Tensor) -> Tensor:
         ctx.save_for_backward(rows, weight, table)
-        padded, step = _padded(rows), _rows_at_once(weight, table)
+        padded, step = _padded(rows), _CHUNK_FLOATS // len(weight)
         return torch.cat([_gather(padded, part) @ weight for part in table.split(step)])
 
     @staticmethod
@@ -49,7 +45,7 @@ class _Convolve(torch.autograd.Function):
         rows, weight, table = ctx.saved_tensors
         inputs, outputs = rows.shape[1], weight.shape[1]
         mirrored = weight.view(27, inputs, outputs).flip(0).transpose(1, 2).reshape(-1, inputs)
-        padded, step = _padded(gradients[0]), _rows_at_once(mirrored, table)
+        padded, step = _padded(gradients[0]), _CHUNK_FLOATS // len(mirrored)
         to_rows, to_weight = [], rows.new_zeros(inputs, 27 * outputs)
         for part, own in zip(table.split(step), rows.split(step), strict=True):
             gathered = _gather(padded, part)

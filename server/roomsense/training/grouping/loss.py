@@ -32,26 +32,18 @@ _HAS_FRONT = np.array([name not in ("table", "lamp", "plant", "bin") for name in
 _STEPS = 2048, 512, 256, 128, 64
 _PLAIN_CELL = 0.12  # the weight of a cell of wall, floor or clutter, beside one of a chair
 
-Batch = tuple[dict[str, Tensor], list[Tensor]]  # the network's inputs, and the targets
 
-
-def collate(samples: Sequence[Sample], rng: np.random.Generator) -> Batch:
-    """It is kept small, since it goes from one process to another."""
+def loss_of(
+    network: GroupingNetwork, samples: Sequence[Sample], rng: np.random.Generator
+) -> Tensor:
     tables, starts = joined_tables([sample.cells.levels for sample in samples], _STEPS)
-    features = torch.cat([torch.from_numpy(sample.cells.features).half() for sample in samples])
+    features = torch.cat([torch.from_numpy(sample.cells.features) for sample in samples])
     features = functional.pad(features, (0, 0, 0, len(tables["slots1"]) - len(features)))
     parts = [_targets(sample, start, rng) for sample, start in zip(samples, starts, strict=True)]
-    targets = [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
-    return {"features": features} | {name: table.int() for name, table in tables.items()}, targets
-
-
-def loss_of(network: GroupingNetwork, batch: Batch) -> Tensor:
-    device = network.out.weight.device
-    inputs = {name: each.to(device, non_blocking=True) for name, each in batch[0].items()}
     rows, kinds, weights, is_scored, is_owned, truth, boxes = (
-        each.to(device, non_blocking=True) for each in batch[1]
+        torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)
     )
-    output = network(inputs | {"features": inputs["features"].float()})
+    output = network({"features": features, **tables})
     logits, votes = output.index_select(0, rows).split([len(KINDS), COLUMNS], 1)
     naming = functional.cross_entropy(logits, kinds, reduction="none", label_smoothing=0.02)
     (owned,) = is_owned.nonzero(as_tuple=True)
@@ -101,7 +93,7 @@ def _box_errors(
     faces = (low - true_low).abs() + (high - true_high).abs()
     errors = 2 * (1 - overlaps) + (faces / (true_high - true_low + 0.5)).sum(0)
     errors = errors + 0.5 * wrong[:, STRETCH].sum(1) + 0.4 * wrong[:, SIDES].sum(1)
-    has_front = torch.from_numpy(_HAS_FRONT).to(kinds.device)[kinds]
+    has_front = torch.from_numpy(_HAS_FRONT)[kinds]
     return errors + 0.6 * has_front * wrong[:, FRONT].square().sum(1), overlaps
 
 
