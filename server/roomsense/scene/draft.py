@@ -54,7 +54,7 @@ class Draft:
         return [s for s, _, _ in compress(self._shell.values(), is_in) if kind in (None, s.kind)]
 
     def objects_in(self, area: shapely.Geometry) -> list[Box]:
-        """Those whose centres lie within its bounds."""
+        """Those that may touch its bounds."""
         return _within(self._objects.values(), area)
 
     def lost_in(self, area: shapely.Geometry) -> list[Box]:
@@ -97,4 +97,10 @@ class Draft:
 
 def _within(boxes: Iterable[Box], area: shapely.Geometry) -> list[Box]:
     left, front, right, back = area.bounds
-    return [b for b in boxes if left <= b.center[0] <= right and front <= b.center[1] <= back]
+    near = []
+    for box in boxes:
+        (x, y, _), (width, depth, _) = box.center, box.size
+        reach = (width + depth) / 2
+        if left - reach < x < right + reach and front - reach < y < back + reach:
+            near.append(box)
+    return near

@@ -12,7 +12,7 @@ import shapely
 from roomsense.room.room import Room
 from roomsense.room.stored_scene import Scene
 from roomsense.scene.draft import Draft
-from roomsense.scene.furnishing import LONGEST, Window, refurnish, touch, update_free_floor
+from roomsense.scene.furnishing import NEAR, Window, refurnish, touch, update_free_floor
 from roomsense.scene.grouping import group
 from roomsense.scene.identities import cuboid_of
 from roomsense.scene.kinds import kinds_of
@@ -25,7 +25,7 @@ from roomsense.support.arrays import Array, Floats
 from roomsense.support.threads import let_frames_in
 
 _BLOCK = 0.2
-_MARGIN = 1.0  # The network is shown this much around what it is asked about.
+_MARGIN = 0.8  # The network is shown this much around what it is asked about.
 _NEWS = 0.15  # Walls and floors are rebuilt once this many square metres have come or gone.
 
 
@@ -61,8 +61,7 @@ class SceneFinder:
         """Run the network on these tiles, on the whole of each object there, and on a margin."""
         corners = corners_of(tiles)
         changed = shapely.box(*corners.min(axis=0), *corners.max(axis=0) + TILE)
-        around = changed.buffer(LONGEST, 1)
-        near = [cuboid_of(box) for box in self._draft.objects_in(around) if box.wall is None]
+        near = [cuboid_of(box) for box in self._draft.objects_in(changed) if box.wall is None]
         spots = np.vstack(
             [
                 corners,
@@ -74,9 +73,13 @@ class SceneFinder:
             np.rint(np.array([spots.min(axis=0) - _MARGIN, spots.max(axis=0) + _MARGIN]) / _BLOCK)
             * _BLOCK
         )
-        shell, things, cells = self._draft.shell_in(around), [], Structure.joined([])
+        floors, things, cells = (
+            self._draft.shell_in(changed.buffer(NEAR, 1), "floor"),
+            [],
+            Structure.joined([]),
+        )
         if len((voxels := observed.voxels(low, high)).points):
-            grouped = group(voxels, [each for each in shell if each.kind == "floor"])
+            grouped = group(voxels, floors)
             things, cells = find_things(grouped, observed), Structure.of(grouped)
         before, after = self._keep(tiles, cells)
         if self._news <= _NEWS:

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from roomsense.geometry.cuboid import Cuboid
-from roomsense.geometry.rotations import yaw_rotation
 from roomsense.room.snapshot import VOXEL
 from roomsense.room.stored_scene import Box
 from roomsense.scene.kinds import KINDS, among
 from roomsense.scene.observed import Observed
 from roomsense.scene.things import Thing
 from roomsense.scene.votes import CLEAR, FRONT, SIDES, SQUARE
-from roomsense.support.arrays import Array
 
 _NEAR_FACE, _MOSTLY, _STANDING = 0.16, 0.6, 0.2
 _STRAYS = (
@@ -24,18 +22,14 @@ _STRAYS = (
 _FACELESS = among("table", "lamp", "plant", "bin", "person", "stairs", "curtain", "bathtub")
 
 
-def fitted(thing: Thing, earlier: Box | None, walls: Array, observed: Observed) -> Box | None:
-    """What is unclear now stays as it was `earlier`. None if the model has no name for the thing.
-
-    `walls` has the two ends of each wall of its storey.
-    """
+def fitted(thing: Thing, earlier: Box | None, observed: Observed) -> Box | None:
+    """What is unclear now stays as it was `earlier`. None if the model has no name for it."""
     if not thing.grouped.kinds.is_thing(label := _label(thing, earlier)):
         return None
     box = thing.box.nearest_to_yaw(earlier.yaw if earlier else 0)
     if earlier and (abs(box.yaw - earlier.yaw) < SQUARE or math.hypot(*thing.vote[SIDES]) < CLEAR):
         box = Cuboid.at(box.centre, box.size, earlier.yaw)
     _onto_what_was_seen(box, thing, observed)
-    _against_walls(box, walls)
     missing = np.maximum(VOXEL - box.size, 0) / 2
     box = Cuboid(box.yaw, box.low - missing, box.high + missing)
     return stored_box(
@@ -85,19 +79,3 @@ def _onto_what_was_seen(box: Cuboid, thing: Thing, observed: Observed) -> None:
             own[axis] = sorted((own[axis], last[axis], sure[axis]))[1]
     if grounds is not None and box.low[2] < ground + _STANDING:
         box.low[2] = ground
-
-
-def _against_walls(box: Cuboid, walls: Array) -> None:
-    """A side that is near a wall, or beyond one, moves onto it."""
-    middle = ((box.low + box.high) / 2).tolist()
-    for start, stop in (walls @ yaw_rotation(box.yaw)[:2, :2]).tolist():
-        for axis, other in (0, 1), (1, 0):
-            run, drift = stop[other] - start[other], stop[axis] - start[axis]
-            if (
-                abs(drift) < SQUARE * abs(run)
-                and 0 < (share := (middle[other] - start[other]) / run) < 1
-            ):
-                place, faces = start[axis] + share * drift, math.copysign(1, run if axis else -run)
-                side = box.low if faces > 0 else box.high
-                if faces * (middle[axis] - place) > VOXEL and faces * (side[axis] - place) < VOXEL:
-                    side[axis] = place

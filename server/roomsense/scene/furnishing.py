@@ -20,7 +20,7 @@ from roomsense.scene.things import ESTABLISHED, Thing
 from roomsense.scene.tops import WITH_TOPS, find_top
 from roomsense.support.arrays import Array
 
-LONGEST = 3.0  # from an object's centre to its end
+NEAR = 2.0  # Floors this far from a change can bear on what is there.
 _OFF_THE_FLOOR = 0.3
 _ALIKE = 0.1  # the odds that a thing is of an earlier one's kind
 
@@ -33,37 +33,37 @@ class Window:
 
 def refurnish(draft: Draft, window: Window, observed: Observed) -> None:
     """What does not touch the changed part stays as it is, since the window may cut it short."""
-    area, things = window.changed.buffer(LONGEST, 1), window.things
-    present = [box for box in draft.objects_in(area) if box.wall is None]
-    old = present + [box for box in draft.lost_in(area) if box.wall is None]
+    changed, things = window.changed, window.things
+    present = [box for box in draft.objects_in(changed) if box.wall is None]
+    old = present + [box for box in draft.lost_in(changed) if box.wall is None]
     kinds = [draft.kinds.of_class[box.label] for box in old]
     is_alike = [[thing.odds_of(kind) > _ALIKE for kind in kinds] for thing in things]
     pairs = same_objects([thing.box for thing in things], old, is_alike)
-    is_touched = touch([thing.box for thing in things], window.changed)
-    was_touched = touch([cuboid_of(box) for box in old], window.changed)
+    is_touched = touch([thing.box for thing in things], changed)
+    was_touched = touch([cuboid_of(box) for box in old], changed)
     for each in compress(present, was_touched):
         draft.remove_object(each)
 
-    floors = [plan_of(floor) for floor in draft.shell_in(area, "floor")]
-    walls = np.reshape([wall.polygon for wall in draft.shell_in(area, "wall")], (-1, 4, 3))
+    floors = [plan_of(floor) for floor in draft.shell_in(changed.buffer(NEAR, 1), "floor")]
     for index, thing in enumerate(things):
         row = pairs.get(index)
-        was_present = row is not None and row < len(present)
-        if not (is_touched[index] or (was_present and was_touched[row])):
-            continue
-        is_indoors = (
-            not floors
-            or shapely.dwithin(floors, shapely.Point(thing.box.centre), _OFF_THE_FLOOR).any()
-        )
-        if not (was_present or (thing.confidence > ESTABLISHED and is_indoors)):
-            continue
-        earlier, height = None if row is None else old[row], thing.box.centre[2]
-        beside = walls[(walls[:, 0, 2] < height) & (height < walls[:, 2, 2]), 1::-1, :2]
-        if (box := fitted(thing, earlier, beside, observed)) is not None:
-            _add(draft, thing, box, earlier, observed)
+        if row is not None and row < len(present):
+            is_reported = is_touched[index] or was_touched[row]
+        else:
+            is_new = is_touched[index] and thing.confidence > ESTABLISHED
+            is_reported = is_new and _is_indoors(thing, floors)
+        if is_reported:
+            _add(draft, thing, None if row is None else old[row], observed)
 
 
-def _add(draft: Draft, thing: Thing, box: Box, earlier: Box | None, observed: Observed) -> None:
+def _is_indoors(thing: Thing, floors: list[shapely.Polygon]) -> bool:
+    spot = shapely.Point(thing.box.centre)
+    return not floors or bool(shapely.dwithin(floors, spot, _OFF_THE_FLOOR).any())
+
+
+def _add(draft: Draft, thing: Thing, earlier: Box | None, observed: Observed) -> None:
+    if (box := fitted(thing, earlier, observed)) is None:
+        return
     name, shape = draft.kinds.name_of(box.label), cuboid_of(box)
     top = find_top(thing, shape, observed) if name in WITH_TOPS else None
     if top is not None and name in ("table", "counter"):  # What lies on it is no part of it.
@@ -79,7 +79,7 @@ def update_free_floor(draft: Draft, floor: Surface, observed: Observed) -> None:
         floor.points[1] - floor.points[0],
         floor.polygon[0][2],
     )
-    boxes = [cuboid_of(box) for box in draft.objects_in(polygon.buffer(1, 1)) if box.wall is None]
+    boxes = [cuboid_of(box) for box in draft.objects_in(polygon) if box.wall is None]
     taken = [
         box.footprint() for box in boxes if box.low[2] < height + HEADROOM and box.high[2] > height
     ]

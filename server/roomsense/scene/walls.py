@@ -22,7 +22,6 @@ _SHORT = 1.5  # A shorter wall's own direction is unsure.
 _BREAK, _WIDEST_DOORWAY, _LONGEST_UNSEEN = 0.35, 2.4, 4.0
 _RECESS = 0.8  # A wall this near behind a gap makes the gap a recess, and no doorway.
 _SAME_WALL = 0.3
-_HIGHEST_FOOT = 1.8  # A face that begins higher above the floor is no wall.
 _PROBE_HEIGHTS = np.array([0.5, 1.1, 1.7])
 
 
@@ -143,7 +142,7 @@ def _fitted(cells: Structure, yaw: float, main_yaw: float, floor: float) -> Cubo
     box, skew = Cuboid.around(points, yaw, 0.005), math.remainder(yaw - main_yaw, math.pi / 2)
     if area < (_LEAST_AREA if abs(skew) < _SQUARE else _LEAST_ASKEW_AREA):
         return None
-    if box.size[2] < _LEAST_HEIGHT or box.low[2] > floor + _HIGHEST_FOOT:
+    if box.size[2] < _LEAST_HEIGHT:
         return None
     if abs(skew) < _SQUARE and (box.size[0] < _SHORT or abs(skew) * box.size[0] / 2 < _BEND):
         box = Cuboid.around(points, yaw - skew, 0.005)

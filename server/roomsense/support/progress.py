@@ -30,7 +30,7 @@ def showing_progress(title: str) -> Iterator[None]:
     from tqdm import tqdm
 
     def advance(more: int, total: int) -> None:
-        bar.total = total
+        bar.total = total if more else bar.total
         bar.update(more)
 
     with (
