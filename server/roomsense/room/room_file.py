@@ -111,6 +111,10 @@ def load_room(path: Path, capacity: int = DEFAULT_VOXELS) -> Room:
             raise InputError("an object's label is not one of its classes")
         if not all(np.linalg.norm(surface.across) > 0 for surface in header.scene.surfaces):
             raise InputError("a surface has no area")
+        walls = {s.id: len(s.polygon) for s in header.scene.surfaces if s.kind == "wall"}
+        holes = [box for box in header.scene.objects if box.wall is not None]
+        if set(walls.values()) - {4} or any(b.wall not in walls or b.front is None for b in holes):
+            raise InputError("its walls are damaged")
         blocks = len(number_cells(keys & BLOCK_MASK)[1])
         # The added classes come last, so the evidence and the objects' labels keep their places.
         classes = room_classes(header.classes)

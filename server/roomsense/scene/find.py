@@ -9,7 +9,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import shapely
 
+from roomsense.room.blocks import SIDE
 from roomsense.room.room import Room
+from roomsense.room.snapshot import VOXEL
 from roomsense.room.stored_scene import Scene
 from roomsense.scene.draft import Draft
 from roomsense.scene.furnishing import NEAR, Window, refurnish, touch, update_free_floor
@@ -24,8 +26,10 @@ from roomsense.scene.tiles import TILE, Tile, TileCounts, area_of, corners_of, t
 from roomsense.support.arrays import Array, Floats
 from roomsense.support.threads import let_frames_in
 
-_BLOCK = 0.2
-_MARGIN = 0.8  # The network is shown this much around what it is asked about.
+_BLOCK = SIDE * VOXEL
+# The sides of what is worked on at once. They keep memory and time in step with the room's size.
+_NETWORK_TILES, _SHELL_TILES = 32, 56
+_MARGIN = 0.8  # The network is shown this much around a small change, and twice it around a large.
 _NEWS = 0.15  # Walls and floors are rebuilt once this many square metres have come or gone.
 
 
@@ -40,46 +44,30 @@ class SceneFinder:
 
     def update(self, observed: Observed) -> Scene:
         draft = self._draft
-        if len(tiles := self._counts.changed(observed)):
-            looked_at = [self._look(part, observed) for part in windows(tiles)]
-            self._unbuilt = np.union1d(self._unbuilt, tiles)
-            changed = [window.changed for window in looked_at]
-            if self._news > _NEWS:
-                changed.append(
-                    rebuild_shell(draft, area_of(self._unbuilt), self._cells_in, observed)
-                )
-                self._unbuilt, self._news = tiles[:0], 0
-            for window in looked_at:
-                refurnish(draft, window, observed)
-                let_frames_in()
-            for floor in draft.shell_in(shapely.union_all(changed), "floor"):
-                update_free_floor(draft, floor, observed)
-            draft.forget_oldest()
+        if not len(tiles := self._counts.changed(observed)):
+            return draft.scene()
+        looked_at = [self._look(part, observed) for part in windows(tiles, _NETWORK_TILES)]
+        changed = [window.changed for window in looked_at]
+        self._unbuilt = np.union1d(self._unbuilt, tiles)
+        if self._news > _NEWS:
+            for part in windows(self._unbuilt, _SHELL_TILES):
+                changed.append(rebuild_shell(draft, area_of(part), self._cells_in, observed))
+            self._unbuilt, self._news = tiles[:0], 0
+        for window in looked_at:
+            refurnish(draft, window, observed)
+            let_frames_in()
+        for floor in draft.shell_in(shapely.union_all(changed), "floor"):
+            update_free_floor(draft, floor, observed)
+        draft.forget_oldest()
         return draft.scene()
 
     def _look(self, tiles: Array, observed: Observed) -> Window:
-        """Run the network on these tiles, on the whole of each object there, and on a margin."""
+        """Run the network on these tiles, and keep what it says of their walls and floors."""
         corners = corners_of(tiles)
         changed = shapely.box(*corners.min(axis=0), *corners.max(axis=0) + TILE)
-        near = [cuboid_of(box) for box in self._draft.objects_in(changed) if box.wall is None]
-        spots = np.vstack(
-            [
-                corners,
-                corners + TILE,
-                *(box.footprint() for box in compress(near, touch(near, changed))),
-            ]
-        )
-        low, high = (
-            np.rint(np.array([spots.min(axis=0) - _MARGIN, spots.max(axis=0) + _MARGIN]) / _BLOCK)
-            * _BLOCK
-        )
-        floors, things, cells = (
-            self._draft.shell_in(changed.buffer(NEAR, 1), "floor"),
-            [],
-            Structure.joined([]),
-        )
-        if len((voxels := observed.voxels(low, high)).points):
-            grouped = group(voxels, floors)
+        voxels, things, cells = observed.voxels(*self._view_of(changed)), [], Structure.joined([])
+        if len(voxels.points):
+            grouped = group(voxels, self._draft.shell_in(changed.buffer(NEAR, 1), "floor"))
             things, cells = find_things(grouped, observed), Structure.of(grouped)
         before, after = self._keep(tiles, cells)
         if self._news <= _NEWS:
@@ -87,6 +75,15 @@ class SceneFinder:
             self._news += news_between(before, after, shell)
         let_frames_in()
         return Window(changed, things)
+
+    def _view_of(self, changed: shapely.Polygon) -> Array:
+        """The corners of a rectangle around it, the whole of each object there, and a margin."""
+        near = [cuboid_of(box) for box in self._draft.objects_in(changed) if box.wall is None]
+        footprints = [box.footprint() for box in compress(near, touch(near, changed))]
+        spots = np.vstack([shapely.get_coordinates(changed), *footprints])
+        margin = min(max(_MARGIN, changed.length / 16), 2 * _MARGIN)
+        corners = np.array([spots.min(axis=0) - margin, spots.max(axis=0) + margin])
+        return np.rint(corners / _BLOCK) * _BLOCK
 
     def _keep(self, tiles: Array, cells: Structure) -> tuple[Structure, Structure]:
         """Store those of the cells that lie in these tiles. Returns what they held, and hold."""

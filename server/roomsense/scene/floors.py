@@ -61,9 +61,9 @@ def _rooms(plan: Array, walls: list[Wall], yaw: float) -> list[shapely.Polygon]:
     if not walls:
         return _tidied(_covered(plan, plan[:0], yaw))
     ends = np.array([wall.ends() for wall in walls])
-    directions, normals = (
-        np.array([getattr(w, name) for w in walls]) for name in ("direction", "normal")
-    )
+    directions = np.array([wall.direction for wall in walls])
+    normals = np.array([wall.normal for wall in walls])
+    # They overlap a little at their corners, or rounding would leave gaps.
     overlong = ends + 0.005 * np.stack([-directions, directions], axis=1)
     faces = shapely.polygonize(shapely.get_parts(shapely.union_all(shapely.linestrings(overlong))))
     closed = [shapely.Polygon(face.exterior) for face in parts_of(faces, _LEAST_FLOOR)]

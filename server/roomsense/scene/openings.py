@@ -8,7 +8,7 @@ from roomsense.geometry.cuboid import Cuboid
 from roomsense.geometry.jit import kernel
 from roomsense.scene.cells import CELL
 from roomsense.scene.observed import Observed
-from roomsense.scene.structure import PLAIN
+from roomsense.scene.structure import DOOR, PLAIN, WINDOW
 from roomsense.scene.walls import Wall
 from roomsense.support.arrays import Array
 
@@ -17,6 +17,8 @@ _UNSEEN, _SOLID, _THROUGH = range(3)
 _LEAST_SIDE, _LEAST_CELLS = 0.25, 6
 _LEAST_SHUT = {"door": (0.55, 1.5), "window": (0.4, 0.4)}  # width and height
 _HIGHEST_SILL = 0.45  # of a doorway
+_GLAZED = 0.3  # A doorway with this many cells of window for each open one is a glass wall.
+_OPEN_ROWS, _SOLID_WORTH = 1.5, 3  # in rows of cells that were seen through
 _MOST_GROWTH = 8  # cells; a hole may be this much larger than the part that was seen through
 
 
@@ -31,54 +33,50 @@ def trim_and_pierce(wall: Wall, observed: Observed) -> list[Hole]:
     """Lower the wall's top to beneath what is open above it, and return its holes."""
     counts = np.maximum(np.rint(wall.size[::2] / CELL), 1).astype(int)
     steps = wall.size[::2] / counts
-    along, heights = (
-        low + step * (np.arange(count) + 0.5)
-        for low, step, count in zip(wall.low[::2], steps, counts, strict=True)
-    )
+    states, parts = _elevation(wall, counts, steps, observed)
+    rows = _rows_under_its_top(states)
+    wall.high[2] = wall.low[2] + rows * steps[1]
+    states, parts, holes = states[:, :rows], parts[:, :rows], []
+    for left, right, bottom, top in rectangles(np.where(parts == PLAIN, states, _THROUGH)):
+        own = np.s_[left:right, bottom:top]
+        is_through, is_low = states[own] == _THROUGH, bottom * steps[1] < _HIGHEST_SILL
+        name = _name_of(int(is_through.sum()), parts[own], is_low)
+        bottom = 0 if is_low and name != "window" else bottom
+        (x0, z0), (x1, z1) = wall.low[::2] + steps * [(left, bottom), (right, top)]
+        y0, y1 = wall.low[1] + np.array([-0.5, 0.5]) * THICKNESS
+        box = Cuboid(wall.yaw, np.array([x0, y0, z0]), np.array([x1, y1, z1]))
+        is_open = bool(is_through.sum() >= _LEAST_CELLS)
+        if (box.size[::2] > (_LEAST_SIDE if is_open else _LEAST_SHUT.get(name, np.inf))).all():
+            holes.append(
+                Hole(name, box, float(np.mean(is_through | (parts[own] != PLAIN))), is_open)
+            )
+    return holes
+
+
+def _elevation(wall: Wall, counts: Array, steps: Array, observed: Observed) -> tuple[Array, Array]:
+    """The wall as a grid, along it and then up: each cell's state, and which part it is."""
+    along, heights = (wall.low[::2][k] + steps[k] * (np.arange(counts[k]) + 0.5) for k in (0, 1))
     on, behind = observed.is_empty(np.array([wall.points_at(along, heights, b) for b in (0, CELL)]))
-    states = np.where(on & behind, _THROUGH, _UNSEEN).astype(np.uint8)
+    states, parts = np.where(on & behind, _THROUGH, _UNSEEN), np.full(counts, PLAIN)
     places = np.column_stack([wall.cells.rows[:, :2] @ wall.direction, wall.cells.rows[:, 2]])
     x, z = np.clip((places - wall.low[::2]) / steps, 0, counts - 1).astype(int).T
-    states[x, z] = np.where(on[x, z], states[x, z], _SOLID)
-    parts = np.full(counts, PLAIN, np.uint8)
-    parts[x, z] = wall.cells.parts
+    states[x, z], parts[x, z] = np.where(on[x, z], states[x, z], _SOLID), wall.cells.parts
+    return states, parts
 
+
+def _rows_under_its_top(states: Array) -> int:
+    """The top is where the most open rows would be cut off, for the fewest solid ones."""
     solid, through = ((states == state).mean(axis=0) for state in (_SOLID, _THROUGH))
-    # The top is where the most open rows would be cut off, for the fewest solid ones.
-    gains = np.cumsum((through - 3 * solid)[::-1])
-    if gains.max() > 1.5 and (rows := counts[1] - 1 - gains.argmax()) * steps[1] > _LEAST_SIDE:
-        rows = max(np.flatnonzero(solid[:rows] > 0).max(initial=0) + 1, 3)
-        wall.high[2], states, parts = (
-            wall.low[2] + rows * steps[1],
-            states[:, :rows],
-            parts[:, :rows],
-        )
-    is_through, holes = states == _THROUGH, []
-    for left, right, bottom, top in rectangles(
-        np.where(parts == PLAIN, states, np.uint8(_THROUGH))
-    ):
-        own = np.s_[left:right, bottom:top]
-        through, (_, doors, windows) = (
-            is_through[own].sum(),
-            np.bincount(parts[own].ravel(), minlength=3),
-        )
-        is_low = bottom * steps[1] < _HIGHEST_SILL
-        name = "door" if doors > max(windows, through) else "window"
-        name = "opening" if name == "window" and is_low and windows < 0.3 * through else name
-        (x0, z0), (x1, z1) = wall.low[::2] + steps * [
-            (left, bottom * (name == "window" or not is_low)),
-            (right, top),
-        ]
-        is_open = through >= _LEAST_CELLS
-        width, height = (
-            (_LEAST_SIDE, _LEAST_SIDE) if is_open else _LEAST_SHUT.get(name, (np.inf, 0))
-        )
-        if x1 - x0 > width and z1 - z0 > height:
-            y0, y1 = wall.low[1] + np.array([-0.5, 0.5]) * THICKNESS
-            box = Cuboid(wall.yaw, np.array([x0, y0, z0]), np.array([x1, y1, z1]))
-            confidence = (is_through[own] | (parts[own] != PLAIN)).mean()
-            holes.append(Hole(name, box, float(confidence), bool(is_open)))
-    return holes
+    gains = np.cumsum((through - _SOLID_WORTH * solid)[::-1])
+    (kept,) = np.nonzero(solid[: len(solid) - 1 - gains.argmax()])
+    return int(kept[-1]) + 1 if gains.max() > _OPEN_ROWS and len(kept) else len(solid)
+
+
+def _name_of(through: int, parts: Array, is_low: bool) -> str:
+    doors, windows = np.sum(parts == DOOR), np.sum(parts == WINDOW)
+    if doors > max(windows, through):
+        return "door"
+    return "opening" if is_low and windows < _GLAZED * through else "window"
 
 
 @kernel

@@ -11,7 +11,7 @@ from roomsense.scene.observed import Observed
 from roomsense.support.arrays import Array
 
 TILE = 0.4
-_MOST_SIDE = 24  # tiles; it bounds the memory that one window takes
+_COUNTED_AT_ONCE = 32  # tiles along a side
 # A tile has changed when its counts of voxels differ by this many, plus this share.
 _NOTICED, _NOTICED_SHARE = 6, 0.05
 
@@ -34,16 +34,16 @@ def area_of(tiles: Array) -> shapely.Geometry:
     )
 
 
-def windows(tiles: Array) -> Iterator[Array]:
-    """The tiles in groups that each fit a square of limited size."""
+def windows(tiles: Array, side: int) -> Iterator[Array]:
+    """The tiles in groups that each fit a square of this many tiles a `side`."""
     if len(tiles):
         along = max(tiles.real, tiles.imag, key=np.ptp)
-        if np.ptp(along) < _MOST_SIDE:
+        if np.ptp(along) < side:
             yield tiles
         else:
             is_first = along < (along.min() + along.max()) / 2
-            yield from windows(tiles[is_first])
-            yield from windows(tiles[~is_first])
+            yield from windows(tiles[is_first], side)
+            yield from windows(tiles[~is_first], side)
 
 
 class TileCounts:
@@ -58,15 +58,11 @@ class TileCounts:
         """The tiles that differ from then. It takes for granted that they are now looked at."""
         earlier_guests, self._with_guests = self._with_guests, _distinct(observed.guest_points())
         changed = [earlier_guests, self._with_guests]
-        for tiles in windows(self._touched(observed)):
+        for tiles in windows(self._touched(observed), _COUNTED_AT_ONCE):
             counts = _count(observed, tiles)
             then = np.array([self._counts.get(tile, 0 * counts[0]) for tile in tiles.tolist()])
-            bar = (
-                (_NOTICED + _NOTICED_SHARE * then.sum(axis=1))
-                * counts.any(axis=1)
-                * then.any(axis=1)
-            )
-            is_changed = np.abs(counts - then).sum(axis=1) > bar
+            is_changed = np.abs(counts - then).sum(axis=1) > _NOTICED + _NOTICED_SHARE * then.sum(1)
+            is_changed |= counts.any(axis=1) != then.any(axis=1)
             self._counts.update(zip(tiles[is_changed].tolist(), counts[is_changed], strict=True))
             changed.append(tiles[is_changed])
         return np.unique(np.concatenate(changed))
@@ -92,13 +88,16 @@ def _count(observed: Observed, tiles: Array) -> Array:
     corners, labels = corners_of(tiles), len(observed.room.label_set.classes)
     low, high = corners.min(axis=0), corners.max(axis=0) + TILE
     points, label_of = observed.labelled(low, high)
-    shape = np.rint((high - low) / TILE).astype(int)
-    places = tiles_of(points) - (first := complex(tiles.real.min(), tiles.imag.min()))
-    x, y = (
-        places.real.astype(np.intp).clip(0, shape[0] - 1),
-        places.imag.astype(np.intp).clip(0, shape[1] - 1),
+    shape, first = (
+        np.rint((high - low) / TILE).astype(int),
+        complex(tiles.real.min(), tiles.imag.min()),
     )
-    counts = np.bincount((x * shape[1] + y) * labels + label_of, minlength=shape.prod() * labels)
-    return counts.reshape(*shape, labels)[
-        (tiles - first).real.astype(int), (tiles - first).imag.astype(int)
-    ]
+
+    def numbers(own: Array) -> Array:
+        x, y = (own - first).real.astype(np.intp), (own - first).imag.astype(np.intp)
+        return np.ravel_multi_index((x, y), tuple(shape), "clip")
+
+    counts = np.bincount(
+        numbers(tiles_of(points)) * labels + label_of, minlength=shape.prod() * labels
+    )
+    return counts.reshape(-1, labels)[numbers(tiles)]

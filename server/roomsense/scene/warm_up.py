@@ -13,5 +13,5 @@ def warm_up_scene() -> None:
     current_scene(corner_room(("floor", "wall", "box")))
     # These run only for what the network takes for a wall or a floor.
     find_lines(np.zeros((0, 4)), np.zeros(0), 1.0)
-    rectangles(np.zeros((1, 1), np.uint8))
+    rectangles(np.zeros((1, 1), int))
     bridge_rows(np.zeros((1, 1), np.uint8), 1, 1)
