@@ -1,7 +1,7 @@
 """The things of a window: groups of cells that vote for one box."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Thing:
     vote: Floats
     confidence: float
     box: Cuboid
+    signs: Array = field(default_factory=lambda: np.empty(0))  # what its confidence comes from
 
     @property
     def kind(self) -> int:
@@ -65,8 +66,8 @@ def find_things(grouped: Grouped, observed: Observed) -> list[Thing]:
         box = voted_box(vote, _voted_yaw(vote))
         box.yaw += grouped.yaw
         thing = Thing(grouped, members, odds * _IS_BOXED, vote, 0, box)
-        signs = _signs(thing, float(weights[cells] @ grouped.soundness[cells]), observed)
-        thing.confidence = (1 + math.tanh(signs @ _WEIGHTS / 2)) / 2
+        thing.signs = _signs(thing, float(weights[cells] @ grouped.soundness[cells]), observed)
+        thing.confidence = (1 + math.tanh(thing.signs @ _WEIGHTS / 2)) / 2
         is_known = grouped.shares[members, len(KINDS) :].sum() < 127 * len(members)
         if thing.confidence > DOUBTED and is_known:
             things.append(thing)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from roomsense.evaluation.scenes.scoring import Comparison, Named
+from roomsense.evaluation.scenes.scoring import FURNITURE, Comparison, Named
 from roomsense.formats.datasets.arkitscenes import AnnotatedBox
 from roomsense.formats.datasets.quest import QuestRoom, QuestThing
 from roomsense.formats.scans import read_scan
@@ -22,12 +22,6 @@ from roomsense.segmenters.models import Model
 from roomsense.support.arrays import Array
 from roomsense.synthetic.phone import lap_cameras
 
-# fmt: off
-_ARKIT_KINDS = (
-    "storage", "refrigerator", "stove", "bed", "sink", "washer", "toilet", "bathtub", "oven",
-    "dishwasher", "fireplace", "chair", "table", "television", "sofa",
-)
-# fmt: on
 _QUEST_KINDS = ("table", "sofa", "bed", "storage")
 _ASKING_SECONDS = 2
 _LAP_FRAMES = 80
@@ -51,7 +45,7 @@ class Asker:
             Named(box.kind, Cuboid.at(box.centre, box.size, math.atan2(*box.axes[0, 1::-1])))
             for box in boxes
         ]
-        comparison = Comparison(title, "walk", scene, up, truth, _ARKIT_KINDS, points=_points(room))
+        comparison = Comparison(title, "walk", scene, up, truth, FURNITURE, points=_points(room))
         comparison.counts.update(ids=len(self._yaws), objects=len(scene["objects"]))
         swings = [np.ptp(np.unwrap(self._yaws[box["id"]])) for box in scene["objects"]]
         comparison.counts["swung"] = int(np.count_nonzero(np.degrees(swings) > 20))

@@ -15,6 +15,11 @@ from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.scene.describe import DescribedObject, DescribedScene
 from roomsense.support.arrays import Array
 
+# What ARKitScenes has boxes for, by the names that they are scored as.
+FURNITURE = (
+    "storage", "refrigerator", "stove", "bed", "sink", "washer", "toilet", "bathtub", "oven",
+    "dishwasher", "fireplace", "chair", "table", "television", "sofa",
+)  # fmt: skip
 _LEAST_IOU, _WALL_TOLERANCE, _STEP = 0.25, 0.15, 0.05
 # A wall's point is seen through by a frame whose reading lies this far behind it.
 _BEHIND, _FARTHEST, _LEAST_FRAMES = 0.2, 5.0, 3
@@ -47,9 +52,7 @@ class Comparison:
         self.objects = [named(box, self.up) for box in self.scene["objects"]]
         self.truth = [each for each in self.truth if scored_as(each.name) in self.scored]
         self.reported = [each for each in self.objects if scored_as(each.name) in self.scored]
-        ious = overlaps(*([each.box for each in side] for side in (self.truth, self.reported)))
-        is_named = [[may_be_called(a.name, b.name) for b in self.reported] for a in self.truth]
-        self.pairs = best_pairs(ious * np.reshape(is_named, ious.shape), _LEAST_IOU)
+        self.pairs = matched(self.truth, self.reported)
         self.counts.update(true=len(self.truth), reported=len(self.reported), right=len(self.pairs))
         if self.true_walls is not None:
             found = self.polygons("wall")
@@ -87,6 +90,13 @@ class Comparison:
             self.counts[f"{name}_right_cm"] = round(
                 100 * shapely.length(shapely.intersection(lines, near)).sum()
             )
+
+
+def matched(truth: list[Named], reported: list[Named]) -> dict[int, int]:
+    """From rows of `truth` to the rows of `reported` that are right, one to one."""
+    ious = overlaps([each.box for each in truth], [each.box for each in reported])
+    is_named = [[may_be_called(a.name, b.name) for b in reported] for a in truth]
+    return best_pairs(ious * np.reshape(is_named, ious.shape), _LEAST_IOU)
 
 
 def scored_as(name: str) -> str:
