@@ -16,6 +16,7 @@ THICKNESS = 0.05  # of the box of an opening, a door or a window
 _UNSEEN, _SOLID, _THROUGH = range(3)
 _LEAST_SIDE, _LEAST_CELLS = 0.25, 6
 _LEAST_SHUT = {"door": (0.55, 1.5), "window": (0.4, 0.4)}  # width and height
+_LEAST_FILLED = 0.35  # the share of a shut door or window that was seen as one
 _HIGHEST_SILL = 0.45  # of a doorway
 _GLAZED = 0.3  # A doorway with this many cells of window for each open one is a glass wall.
 _OPEN_ROWS, _SOLID_WORTH = 1.5, 3  # in rows of cells that were seen through
@@ -46,10 +47,10 @@ def trim_and_pierce(wall: Wall, observed: Observed) -> list[Hole]:
         y0, y1 = wall.low[1] + np.array([-0.5, 0.5]) * THICKNESS
         box = Cuboid(wall.yaw, np.array([x0, y0, z0]), np.array([x1, y1, z1]))
         is_open = bool(is_through.sum() >= _LEAST_CELLS)
-        if (box.size[::2] > (_LEAST_SIDE if is_open else _LEAST_SHUT.get(name, np.inf))).all():
-            holes.append(
-                Hole(name, box, float(np.mean(is_through | (parts[own] != PLAIN))), is_open)
-            )
+        confidence = float(np.mean(is_through | (parts[own] != PLAIN)))
+        least = _LEAST_SIDE if is_open else _LEAST_SHUT.get(name, np.inf)
+        if (box.size[::2] > least).all() and (is_open or confidence > _LEAST_FILLED):
+            holes.append(Hole(name, box, confidence, is_open))
     return holes
 
 

@@ -22,6 +22,7 @@ ESTABLISHED, DOUBTED = 0.5, 0.25
 _WEIGHTS = np.array([1.53, 2.7, 0.66, 0.44, 0.58])
 _LEAST_CELLS, _LEAST_VOXELS = 3, 30  # The second is for a class that the network does not know.
 _IS_BOXED = (IS_THING & ~among("door", "window")).astype(np.float32)  # Walls have those two.
+_UPHOLSTERED = [KINDS.index(name) for name in ("sofa", "bed")]  # Nothing stands inside these.
 _CUPBOARDS = [KINDS.index(name) for name in ("storage", "counter", "shelf")]
 # A box is dropped if better ones of its kind take the first share of it. Shelves come in any size,
 # and are joined if they share the second.
@@ -101,7 +102,7 @@ def _without_doubles(things: list[Thing]) -> list[Thing]:
     families = np.where(np.isin(kinds, _CUPBOARDS), -1, kinds)
     # A chair may stand under a table, so a thing of another kind counts only if it is as large.
     taken = np.where(
-        np.equal.outer(families, families),
+        np.equal.outer(families, families) | np.isin(kinds, _UPHOLSTERED),
         shared / sizes[:, None],
         shared / np.maximum.outer(sizes, sizes),
     )
