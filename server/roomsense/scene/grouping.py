@@ -65,6 +65,12 @@ def group(voxels: Voxels, known_floors: Sequence[Surface]) -> Grouped:
     )  # fmt: skip
     output = _network().run("votes", {"features": cells.features, **index_tables(cells.levels)})
     odds, votes = _decode(output, cells.points)
+    if grounds is None and "floor" in kinds:
+        # Without heights, shape cannot tell a table's top from a floor, so the labels decide.
+        labelled = np.zeros_like(odds)
+        labelled[cells.cell_of] = _known_kinds(shares) / 255
+        as_floor, odds[:, _FLOOR] = odds[:, [_FLOOR]], 0
+        odds += as_floor * labelled
     soundness = np.zeros(len(odds), np.float32)
     soundness[cells.cell_of] = voxels.soundness
     return Grouped(

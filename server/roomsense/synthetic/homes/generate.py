@@ -72,6 +72,9 @@ def generate_home(catalogue: Catalogue, seed: int) -> Home:
         if room.kind in ("living", "bedroom", "dining", "office") and builder.chance(0.6):
             _add_each(builder, room, _IN_A_CROWDED_ROOM)
         _add_each(builder, room, _IN_EVERY_ROOM)
+    for room in rooms:
+        if room.kind != "bathroom" and builder.chance(0.4):
+            groups.add_chair_row(builder, room)
     return builder.finish(rooms)
 
 

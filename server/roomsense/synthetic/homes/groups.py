@@ -70,6 +70,17 @@ def add_table_and_chairs(builder: HomeBuilder, room: HomeRoom) -> None:
                 put_chair(seat)
 
 
+def add_chair_row(builder: HomeBuilder, room: HomeRoom) -> None:
+    """Chairs that stand side by side, which are easily taken for a sofa."""
+    rng, (size, put_chair) = builder.rng, _any_chair(builder, "chair", "wood")
+    count, step = rng.randint(2, 5), size[0] + rng.uniform(0.02, 0.2)
+    whole = count * step, size[1], size[2]
+    at_wall = room.at_wall(rng, whole) if builder.chance(0.5) else None
+    if middle := at_wall or room.in_the_open(rng, whole):
+        for index in range(count):
+            put_chair(middle.moved((index - (count - 1) / 2) * step, turn=rng.gauss(0, 0.02)))
+
+
 def _any_chair(
     builder: HomeBuilder, role: str, finish: str
 ) -> tuple[Size, Callable[[Spot], object]]:
