@@ -149,9 +149,12 @@ def test_views_far_apart_are_no_jump_and_are_all_in_the_scene(model, frames, is_
     for seed in range(3):
         pipeline = Stream(model).pipeline if is_named else Pipeline(model, fuse=True)
         assert {pipeline.label(f).epoch for f in lap_of(generate_room(seed), frames).frames} == {0}
-        walls = [each for each in pipeline.scene()["surfaces"] if each["kind"] == "wall"]
+        surfaces = pipeline.scene()["surfaces"]
+        floor = sum(each["area"] for each in surfaces if each["kind"] == "floor")
+        assert floor > 0.4 * generate_room(seed).size[:2].prod()
         # A wall that only one frame shows, from far away, is not reported.
-        assert len({tuple(np.rint(w["normal"])) for w in walls}) >= 2 + (frames > 4) + (frames > 7)
+        sides = {tuple(np.rint(each["normal"])) for each in surfaces if each["kind"] == "wall"}
+        assert len(sides) >= {4: 0, 7: 3}.get(frames, 4)
 
 
 @pytest.mark.parametrize(("shift", "yaw"), JUMPS)

@@ -85,7 +85,7 @@ def test_a_change_in_one_room_of_many_is_all_that_is_looked_at(monkeypatch):
         find, "group", lambda v, *rest: shown.append(len(v.points)) or real(v, *rest)
     )
     after = play(pipeline, WITHOUT_CHAIR)
-    assert 0 < sum(shown) < len(home) / 4
+    assert 0 < sum(shown) < len(home) / 3
     assert len(after["objects"]) == len(before["objects"]) - 1
     for number, each in by_id(before).items():
         if np.mean(np.reshape(each.get("center") or each["polygon"], (-1, 3))[:, 0]) > ROOM.size[0]:

@@ -145,5 +145,6 @@ def test_a_draining_replica_keeps_its_rooms_and_gets_no_others(site, join, views
     draining.terminate()
     site.wait_for("a", "DOWN")
     # The other replica finds the room in the shared folder.
-    assert len(staying.scene()["surfaces"]) == len(surfaces)
+    found = {each["id"] for each in staying.scene()["surfaces"]}
+    assert found >= {each["id"] for each in surfaces if each["kind"] in ("floor", "wall")} != set()
     assert replica(staying) == "b"

@@ -27,7 +27,9 @@ def fitted(thing: Thing, earlier: Box | None, observed: Observed) -> Box | None:
     if not thing.grouped.kinds.is_thing(label := _label(thing, earlier)):
         return None
     box = thing.box.nearest_to_yaw(earlier.yaw if earlier else 0)
-    if earlier and (abs(box.yaw - earlier.yaw) < SQUARE / 3 or math.hypot(*thing.vote[SIDES]) < CLEAR):
+    if earlier and (
+        abs(box.yaw - earlier.yaw) < SQUARE / 3 or math.hypot(*thing.vote[SIDES]) < CLEAR
+    ):
         box = Cuboid.at(box.centre, box.size, earlier.yaw)
     _onto_what_was_seen(box, thing, observed)
     missing = np.maximum(VOXEL - box.size, 0) / 2
