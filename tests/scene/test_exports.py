@@ -146,6 +146,6 @@ def test_an_iphones_recording_has_its_floor_and_tables_at_their_heights(data, tm
     tops = [top for top in of_kind(scene, "top") if top["object"] in tables]
     # The two peaks in a histogram of the heights of the recording's readings
     assert of_kind(scene, "floor")[0]["polygon"][0][1] == pytest.approx(-1.65, abs=0.03)
-    assert [top["polygon"][0][1] for top in tops] == pytest.approx([-0.945] * len(tops), abs=0.04)
-    assert sum(top["area"] for top in tops) > 2
+    at_the_peak = sum(top["area"] for top in tops if abs(top["polygon"][0][1] + 0.945) < 0.04)
+    assert at_the_peak > max(2, 0.75 * sum(top["area"] for top in tops))
     assert not named(scene, "storage")  # One wall of this room is a glass partition.

@@ -77,6 +77,8 @@ def _onto_what_was_seen(box: Cuboid, thing: Thing, observed: Observed) -> None:
             (slab.low if sign > 0 else slab.high)[axis] = last[axis] + sign * VOXEL
             is_legs = (axis, sign) == (2, -1)  # Thin legs are seldom seen.
             gap *= is_legs or observed.empty_share(slab) < _MOSTLY
+        if (axis, sign) == (2, 1) and grounds is None:
+            gap = 0  # Without a floor, the voted height is a guess.
         if gap <= _NEAR_FACE:
             own[axis] = sorted((own[axis], last[axis], sure[axis]))[1]
     if grounds is not None and box.low[2] < ground + _STANDING:

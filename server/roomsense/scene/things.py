@@ -19,7 +19,7 @@ from roomsense.support.arrays import Array, Floats
 # A thing is reported once its confidence passes the first, and until it falls under the second.
 ESTABLISHED, DOUBTED = 0.5, 0.25
 # Confidence is a logistic regression on `_signs`, fitted to the boxes of generated homes.
-_WEIGHTS = np.array([1.53, 2.7, 0.66, 0.44, 0.58])
+_WEIGHTS = np.array([3.19, 3.43, 0.53, 0.16, 2.81])
 _LEAST_CELLS, _LEAST_VOXELS = 3, 30  # The second is for a class that the network does not know.
 _IS_BOXED = (IS_THING & ~among("door", "window")).astype(np.float32)  # Walls have those two.
 _UPHOLSTERED = [KINDS.index(name) for name in ("sofa", "bed")]  # Nothing stands inside these.
