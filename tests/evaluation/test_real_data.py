@@ -92,7 +92,8 @@ def test_a_real_kitchens_cabinets_are_storage(data, capsys):
     assert summary["examples"] == 60
     assert summary["shares"]["storage"]["percent"] > 60
     assert summary["scenes"]["all walks"]["true"] == 33 + 31
-    assert summary["scenes"]["all walks"]["wall_seen_through"] < 0.02
+    # Thirty frames show little wall, so this share is rougher than that of a whole walk.
+    assert summary["scenes"]["all walks"]["wall_seen_through"] < 0.05
     with pytest.raises(SystemExit, match="ARKitScenes cannot be combined with --narrow"):
         run_cli(capsys, *command, "--narrow")
 

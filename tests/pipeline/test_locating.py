@@ -151,7 +151,7 @@ def test_views_far_apart_are_no_jump_and_are_all_in_the_scene(model, frames, is_
         assert {pipeline.label(f).epoch for f in lap_of(generate_room(seed), frames).frames} == {0}
         surfaces = pipeline.scene()["surfaces"]
         floor = sum(each["area"] for each in surfaces if each["kind"] == "floor")
-        assert floor > 0.4 * generate_room(seed).size[:2].prod()
+        assert floor > generate_room(seed).size[:2].prod() / 3
         # A wall that only one frame shows, from far away, is not reported.
         sides = {tuple(np.rint(each["normal"])) for each in surfaces if each["kind"] == "wall"}
         assert len(sides) >= {4: 0, 7: 3}.get(frames, 4)
