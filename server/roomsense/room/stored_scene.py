@@ -50,7 +50,7 @@ class Box(Strict):
     size: Vector
     yaw: float
     front: float | None = None  # the heading that it faces, from +x toward +y
-    wall: int | None = None  # the id of the wall that it is set into or hangs on
+    wall: int | None = None  # the id of the wall that it is set into
     is_opening: bool = False  # an open doorway, whose label is that of its wall
 
 

@@ -36,7 +36,8 @@ class Grouped:
     voxel_points: Floats
     grounds: Floats | None  # the floor's height under each voxel
     cell_of: Indices
-    points: Floats  # this and the rest have a row for each cell
+    voxel_of: Indices  # one of the cell's voxels; this and the rest have a row for each cell
+    points: Floats
     normals: Floats
     soundness: Floats
     odds: Floats  # of each of KINDS
@@ -57,25 +58,23 @@ def group(voxels: Voxels, known_floors: Sequence[Surface]) -> Grouped:
     (upright,) = np.nonzero((shares[:, _FLOOR] < 64) & (shares[:, _CEILING] < 64))
     yaw = main_yaw(voxels.points.take(upright, axis=0))
     turn = yaw_rotation(yaw).astype(np.float32)
-    points = voxels.points @ turn
+    points, known = voxels.points @ turn, _known_kinds(shares)
     lowest = np.full(len(points), points[:, 2].min())
     cells = make_cells(
-        points, voxels.toward @ turn, _known_kinds(shares), lowest if grounds is None else grounds,
+        points, voxels.toward @ turn, known, lowest if grounds is None else grounds,
         grounds is not None,
     )  # fmt: skip
     output = _network().run("votes", {"features": cells.features, **index_tables(cells.levels)})
     odds, votes = _decode(output, cells.points)
+    voxel_of = np.empty(len(odds), np.int32)
+    voxel_of[cells.cell_of] = np.arange(len(points))
     if grounds is None and "floor" in kinds:
         # Without heights, shape cannot tell a table's top from a floor, so the labels decide.
-        labelled = np.zeros_like(odds)
-        labelled[cells.cell_of] = _known_kinds(shares) / 255
         as_floor, odds[:, _FLOOR] = odds[:, [_FLOOR]], 0
-        odds += as_floor * labelled
-    soundness = np.zeros(len(odds), np.float32)
-    soundness[cells.cell_of] = voxels.soundness
+        odds += as_floor * (known[voxel_of] / np.float32(255))
     return Grouped(
-        yaw, voxels, kinds, shares, points, grounds, cells.cell_of, cells.points,
-        cells.features[:, NORMAL], soundness, odds, votes,
+        yaw, voxels, kinds, shares, points, grounds, cells.cell_of, voxel_of, cells.points,
+        cells.features[:, NORMAL], voxels.soundness[voxel_of], odds, votes,
     )  # fmt: skip
 
 

@@ -40,8 +40,7 @@ class Structure:
         )
         columns = grouped.points @ turn, (grouped.normals @ turn)[:, :2]
         # A shut door or window is as flat as its wall, so the labels have half the say.
-        labelled = np.zeros((len(roles), 2), np.float32)
-        labelled[grouped.cell_of] = grouped.shares[:, _DOOR_AND_WINDOW] / 255
+        labelled = grouped.shares[grouped.voxel_of[:, None], _DOOR_AND_WINDOW] / np.float32(255)
         parts = (grouped.odds[:, _DOOR_AND_WINDOW] + labelled > 1) @ np.array([DOOR, WINDOW])
         rows = np.column_stack([*columns, areas * grouped.soundness * CELL**2, roles, parts])
         return cls(rows[is_sure].astype(np.float32))
