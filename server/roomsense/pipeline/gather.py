@@ -1,12 +1,16 @@
 """Many labelled frames as one labelled cloud."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.frames.decode import decode
 from roomsense.frames.frame import Frame
+from roomsense.frames.orientation import Orientation
+from roomsense.geometry.directions import room_size
+from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.geometry.simplify import grid_subset
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
@@ -16,13 +20,18 @@ _CELL = 0.02
 _WEIGHT_WITHOUT_IMAGE = 0.1
 
 
-def gather(frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], up: str) -> LabelledCloud:
-    """One point for each 2 cm cell, with its majority label and that label's share of the votes."""
+def gather(
+    frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], orientation: Orientation
+) -> LabelledCloud:
+    """One point for each 2 cm cell, with its majority label and that label's share of the votes.
+
+    The frames are level, and the cloud has the coordinates that `orientation` describes.
+    """
     parts: list[tuple[Array, Array, Array]] = []
     origin = None
     for frame, labels in frames:
         readings = decode(frame)
-        origin = readings.origin if origin is None else origin
+        origin, up = readings.origin if origin is None else origin, frame.up
         points = (readings.world_points() - origin).astype(np.float32)
         kept = grid_subset(points, _CELL).kept
         weight = 1.0 if frame.image is not None else _WEIGHT_WITHOUT_IMAGE
@@ -39,7 +48,9 @@ def gather(frames: Iterable[tuple[Frame, Bytes]], classes: Sequence[str], up: st
     best = order[np.flatnonzero(np.diff(cell_of[order], prepend=-1))]
     share = votes[best] / np.bincount(cell_of, votes)
     confidence = np.rint(255 * share).astype(np.uint8)
-    return LabelledCloud(points[best] + origin, labels[best], confidence, classes, up)
+    size = room_size(points[best] @ TO_Z_UP[up].T)
+    given = (points[best] + origin) @ orientation.from_level(up).T
+    return LabelledCloud(given, labels[best], confidence, classes, replace(orientation, size=size))
 
 
 def _tally(parts: list[tuple[Array, Array, Array]]) -> tuple[Array, Array, Array, Array]:

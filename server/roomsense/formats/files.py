@@ -6,11 +6,13 @@ import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
 from roomsense.formats.guards import check_complete, reading
 from roomsense.support.errors import InputError
+from roomsense.support.terminal import megabytes
 
 MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
 # A zip member is refused if it is over this size and also packed by more than this ratio.
@@ -35,10 +37,12 @@ class Files:
 
     def matching(self, pattern: str) -> dict[str, str]:
         """The names that match, by the text of the pattern's first group."""
-        matches = map(re.compile(pattern).fullmatch, sorted(self.names))
-        return {match[1]: match[0] for match in matches if match}
+        matches = filter(None, map(re.compile(pattern).fullmatch, self.names))
+        return {match[1]: match[0] for match in sorted(matches, key=itemgetter(0))}
 
     def under(self, root: str) -> Files:
+        if not root:
+            return self
         names = frozenset(name.removeprefix(root) for name in self.names if name.startswith(root))
         return Files(self.path, names, self.opener, self.sizer, self.root + root)
 
@@ -51,7 +55,8 @@ class Files:
         with self.open(name) as file:
             if (size := self.sizer(self.root + name)) > MAX_FILE_BYTES:
                 raise InputError(
-                    f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}", "too_large"
+                    f"{name} has {megabytes(size)}, over the limit of {megabytes(MAX_FILE_BYTES)}",
+                    "too_large",
                 )
             return file.read(size)
 
@@ -74,6 +79,8 @@ def open_files(path: Path) -> Files:
             lambda name: (path / name).open("rb"),
             lambda name: (path / name).stat().st_size,
         )
+    if not path.stat().st_size:
+        raise InputError("it is empty")
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
@@ -95,8 +102,8 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
     check_complete(Path(str(archive.filename)).stat().st_size, member.compress_size, "bytes")
     if member.file_size > max(_BOMB_BYTES, _BOMB_RATIO * member.compress_size):
         raise InputError(
-            f"{member.filename} would unpack from {member.compress_size:,} bytes to "
-            f"{member.file_size:,}: if that is right, unzip the archive first",
+            f"{member.filename} would unpack from {megabytes(member.compress_size)} to "
+            f"{megabytes(member.file_size)}: if that is right, unzip the archive first",
             "too_large",
         )
     return archive.open(member)
@@ -107,7 +114,8 @@ def _folder_names(path: Path) -> frozenset[str]:
     for folder, folders, files in os.walk(path, followlinks=True):
         parts = Path(folder).relative_to(path).parts
         folders[:] = [name for name in folders if len(parts) < _MAX_DEPTH and not _is_hidden(name)]
-        names += ["/".join((*parts, name)) for name in files if not _is_hidden(name)]
+        start = "".join(f"{part}/" for part in parts)
+        names += [start + name for name in files if not _is_hidden(name)]
     return frozenset(names)
 
 

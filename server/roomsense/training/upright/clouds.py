@@ -1,0 +1,133 @@
+"""Upright clouds to learn from, and the ways in which people's scans differ from them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from roomsense.frames.decode import decode
+from roomsense.frames.frame import Frame
+from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
+from roomsense.geometry.simplify import grid_subset
+from roomsense.support.arrays import Array, Floats
+from roomsense.synthetic.homes.catalogue import Catalogue
+from roomsense.synthetic.homes.generate import generate_home
+from roomsense.synthetic.homes.rendering import Lighting, photograph
+from roomsense.synthetic.homes.scanning import headset_mesh, joined_scan
+from roomsense.synthetic.homes.viewpoints import scanning_cameras, sweeping_cameras
+from roomsense.synthetic.room import generate_room
+from roomsense.synthetic.scanner import scan
+from roomsense.training.grouping.evidence import waves
+
+_SPACING, _LEAST_POINTS = 0.05, 300
+
+
+def generated_clouds(catalogue: Catalogue, rng: Generator) -> Iterator[Floats]:
+    """A scan, a walk or a headset's mesh of each room of a new home, and at times a plain room."""
+    seed = int(rng.integers(1000, 1 << 30))
+    home = generate_home(catalogue, seed)
+    for room in home.rooms:
+        way = rng.random()
+        cameras = (sweeping_cameras if way < 0.25 else scanning_cameras)(room, rng)
+        lighting = Lighting.draw(rng, cameras[0].pose[:3, 3])
+        views = [photograph(home, camera, lighting) for camera in cameras]
+        seen = headset_mesh(home, room, views, rng) if way > 0.75 else joined_scan(views)
+        points = cloud_of(seen.frame)
+        if rng.random() < 0.5:  # Data sets are often cut into single rooms.
+            west, east, *_ = room.bounds
+            points = points[(points[:, 0] > west - 0.06) & (points[:, 0] < east + 0.06)]
+        yield points
+    if rng.random() < 0.3:
+        yield cloud_of(scan(generate_room(seed), rng).frame)
+
+
+def cloud_of(frame: Frame) -> Floats:
+    points = (decode(frame).world_points() @ TO_Z_UP[frame.up].T).astype(np.float32)
+    return points[grid_subset(points, _SPACING).kept]
+
+
+def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
+    """Still upright, but stretched, cropped, holed, noisy and among strays.
+
+    A cloud that is no whole room is a single view.
+    """
+    points = points * rng.uniform((0.85, 0.85, 0.92), (1.2, 1.2, 1.1))
+    points -= (*np.median(points[:, :2], axis=0), np.percentile(points[:, 2], 1))
+    if rng.random() < 0.3:  # Offices and halls are higher than homes.
+        points[:, 2] += np.maximum(points[:, 2] - 2.1, 0) * rng.exponential(1.2)
+    if is_room and rng.random() < 0.75:
+        points = _with_ceiling(points, rng)
+    if rng.random() < 0.5:  # Furniture hides much of a floor.
+        points = points[
+            (points[:, 2] > rng.uniform(0.1, 0.7)) | (waves(points, rng, 2) < rng.normal(0.4, 0.5))
+        ]
+    if rng.random() < 0.1:  # A glossy floor mirrors the room.
+        points = np.vstack(
+            [points, points[rng.random(len(points)) < rng.uniform(0, 0.1)] * (1, 1, -1)]
+        )
+    elif is_room and rng.random() < 0.12:
+        rise = np.percentile(points[:, 2], 99) + rng.uniform(0.2, 1.4)
+        points = np.vstack([points, points * (-1, 1, 1) + (*rng.normal(0, 0.7, 2), rise)])
+    is_kept = rng.random(len(points)) > rng.uniform(-0.5, 0.5) + rng.normal(0, 0.12) * (
+        points[:, 2].clip(0, 3) - 1.3
+    )
+    if rng.random() < 0.35:
+        is_kept &= points[:, 2] < rng.uniform(1.2, 2.5)
+        is_kept &= points[:, 2] > (rng.uniform(0.1, 0.7) if rng.random() < 0.6 else -np.inf)
+    elif rng.random() < 0.08:
+        is_kept &= points[:, 2] > rng.uniform(0.2, 1.6)
+    for axis in (0, 1):
+        if rng.random() < 0.3:
+            is_kept &= points[:, axis] * rng.choice((-1, 1)) < rng.normal(0.2, 0.6)
+    points = points[is_kept] if is_kept.sum() > _LEAST_POINTS else points
+    points += rng.standard_normal(points.shape, np.float32) * rng.uniform(0, 0.015)
+    strays = rng.uniform(-1, 1, (int(len(points) * max(rng.uniform(-0.03, 0.01), 0)), 3))
+    return np.vstack([points, strays * (3, 3, 1.8) + (0, 0, 1.3)], dtype=np.float32)
+
+
+def _with_ceiling(points: Array, rng: Generator) -> Array:
+    """Generated ceilings are plain. Real ones have beams, ducts, lamps and recesses."""
+    low, high = np.percentile(points, (1, 99), axis=0)
+    top = high[2] = max(high[2], rng.uniform(2.3, 2.7))
+    parts = [points[points[:, 2] < top - 0.06], _box_surface(np.append(low[:2], top), high, rng)]
+    for _ in range(rng.integers(0, 7)):
+        kind, along = rng.integers(4), rng.integers(2)
+        size = np.append(rng.uniform(0.2, 1.3, 2), rng.uniform(0.05, 0.6))
+        start = np.append(rng.uniform(low[:2] - 0.3, high[:2]), top - size[2])
+        if kind < 2:  # It crosses the room, along a wall or in the open.
+            start[along], size[along] = low[along], high[along] - low[along]
+            start[1 - along] = (
+                start[1 - along]
+                if kind
+                else rng.choice((low[1 - along], high[1 - along] - size[1 - along]))
+            )
+        elif kind == 2:
+            size[along], size[1 - along], size[2] = rng.uniform((0.3, 0.1, 0.02), (3, 0.5, 0.3))
+            start[2] = max(top - rng.uniform(0.2, 1), 1.8)
+        else:
+            start[2], size[2] = top, size[2] / 2
+        inner, outer = np.clip([start, start + size], (*low[:2], 0), (*high[:2], np.inf))
+        parts = [p[~((p > inner - 0.05) & (p < outer + 0.05)).all(axis=1)] for p in parts]
+        skin = _box_surface(inner, outer, rng)
+        parts.append(skin[np.abs(skin[:, 2] - top) > 1e-3])
+    return np.vstack(parts)
+
+
+def _box_surface(low: Array, high: Array, rng: Generator) -> Array:
+    faces = []
+    for axis in range(3):
+        count = int(np.delete(high - low, axis).prod() / _SPACING**2)
+        for end in {low[axis], high[axis]}:
+            faces.append(rng.uniform(low, high, (count, 3)))
+            faces[-1][:, axis] = end
+    return np.vstack(faces)
+
+
+def turned(points: Floats, way: int, rng: Generator) -> Floats:
+    """Way 0 stays upright, 1 is upside down, and 2 lies on a wall. Each leans a little."""
+    yaw = rng.integers(4) * np.pi / 2 + (rng.uniform(0, np.pi) if rng.random() < 0.1 else 0)
+    turn = (np.eye(3), np.diag([1, -1, -1]), TO_Z_UP["y"])[way] @ yaw_rotation(yaw)
+    heading = rng.integers(4) * np.pi / 2 + (rng.uniform(0, np.pi) if rng.random() < 0.2 else 0)
+    turn = yaw_rotation(heading) @ turn * np.array([rng.choice((-1, 1)), 1, 1])
+    turn += np.cross(rng.normal(0, 0.015, 3), turn)
+    return (points @ turn.T + rng.uniform(0, 2, 3)).astype(np.float32)
