@@ -15,7 +15,7 @@ from roomsense.synthetic.homes.generate import generate_home
 from roomsense.synthetic.homes.rendering import Lighting, photograph
 from roomsense.synthetic.homes.scanning import headset_mesh, joined_scan
 from roomsense.synthetic.homes.viewpoints import scanning_cameras, sweeping_cameras
-from roomsense.synthetic.room import generate_room
+from roomsense.synthetic.room import GeneratedRoom, generate_room
 from roomsense.synthetic.scanner import scan
 from roomsense.training.grouping.evidence import waves
 
@@ -37,8 +37,21 @@ def generated_clouds(catalogue: Catalogue, rng: Generator) -> Iterator[Floats]:
             west, east, *_ = room.bounds
             points = points[(points[:, 0] > west - 0.06) & (points[:, 0] < east + 0.06)]
         yield points
-    if rng.random() < 0.3:
+    if (way := rng.random()) < 0.25:
         yield cloud_of(scan(generate_room(seed), rng).frame)
+    elif way < 0.5:
+        yield _as_designed(generate_room(seed), rng)
+
+
+def _as_designed(room: GeneratedRoom, rng: Generator) -> Floats:
+    """A designer's model also has the surfaces that no camera could see."""
+    parts = [_box_surface(room.size * (-0.5, -0.5, 0), room.size * (0.5, 0.5, 1), rng)]
+    shown = (room.pieces > 0) & (rng.random(room.pieces.max() + 1) < rng.uniform(0.3, 1.2))[
+        room.pieces
+    ]
+    for box in room.boxes[shown]:
+        parts.append(_box_surface(-box[3:6], box[3:6], rng) @ yaw_rotation(box[6]).T + box[:3])
+    return np.vstack(parts, dtype=np.float32)
 
 
 def cloud_of(frame: Frame) -> Floats:
@@ -53,26 +66,30 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
     """
     points = points * rng.uniform((0.85, 0.85, 0.92), (1.2, 1.2, 1.1))
     points -= (*np.median(points[:, :2], axis=0), np.percentile(points[:, 2], 1))
+    if is_room and rng.random() < 0.5:
+        points = _narrowed(points, rng)
+    if is_room and rng.random() < 0.3:
+        points = _with_long_desks(points, rng)
+    if is_room and rng.random() < 0.3:
+        points = _with_clutter(points, rng)
     if rng.random() < 0.3:  # Offices and halls are higher than homes.
         points[:, 2] += np.maximum(points[:, 2] - 2.1, 0) * rng.exponential(1.2)
-    if is_room and rng.random() < 0.75:
+    if is_room and rng.random() < 0.65:
         points = _with_ceiling(points, rng)
     if rng.random() < 0.5:  # Furniture hides much of a floor.
         points = points[
             (points[:, 2] > rng.uniform(0.1, 0.7)) | (waves(points, rng, 2) < rng.normal(0.4, 0.5))
         ]
-    if rng.random() < 0.1:  # A glossy floor mirrors the room.
-        points = np.vstack(
-            [points, points[rng.random(len(points)) < rng.uniform(0, 0.1)] * (1, 1, -1)]
-        )
-    elif is_room and rng.random() < 0.12:
-        rise = np.percentile(points[:, 2], 99) + rng.uniform(0.2, 1.4)
-        points = np.vstack([points, points * (-1, 1, 1) + (*rng.normal(0, 0.7, 2), rise)])
+    if is_room and rng.random() < 0.15:
+        points = _among_other_rooms(points, rng)
+    if rng.random() < 0.07:  # A glossy floor mirrors the room.
+        mirrored = points[rng.random(len(points)) < rng.uniform(0, 0.1)]
+        points = np.vstack([points, mirrored * (1, 1, -1)])
     is_kept = rng.random(len(points)) > rng.uniform(-0.5, 0.5) + rng.normal(0, 0.12) * (
         points[:, 2].clip(0, 3) - 1.3
     )
-    if rng.random() < 0.35:
-        is_kept &= points[:, 2] < rng.uniform(1.2, 2.5)
+    if rng.random() < 0.4:
+        is_kept &= points[:, 2] < rng.triangular(1.2, 2.1, 2.5)
         is_kept &= points[:, 2] > (rng.uniform(0.1, 0.7) if rng.random() < 0.6 else -np.inf)
     elif rng.random() < 0.08:
         is_kept &= points[:, 2] > rng.uniform(0.2, 1.6)
@@ -80,9 +97,71 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
         if rng.random() < 0.3:
             is_kept &= points[:, axis] * rng.choice((-1, 1)) < rng.normal(0.2, 0.6)
     points = points[is_kept] if is_kept.sum() > _LEAST_POINTS else points
+    if rng.random() < 0.4:  # Drift bends a scan.
+        points += np.column_stack([waves(points, rng, 0.6) for _ in range(3)]) * rng.uniform(
+            0, 0.04
+        )
     points += rng.standard_normal(points.shape, np.float32) * rng.uniform(0, 0.015)
     strays = rng.uniform(-1, 1, (int(len(points) * max(rng.uniform(-0.03, 0.01), 0)), 3))
     return np.vstack([points, strays * (3, 3, 1.8) + (0, 0, 1.3)], dtype=np.float32)
+
+
+def _narrowed(points: Array, rng: Generator) -> Array:
+    """With a strip cut out, so that it is about as wide as a storey is high, and may lie on its side."""
+    along = points[:, axis := rng.integers(2)]
+    low, high = np.percentile(along, (1, 99))
+    if (strip := high - low - (width := rng.uniform(2.1, 3.3))) < 0:
+        return points
+    start = low + width * rng.uniform(0.35, 0.65)
+    points = points[(along < start) | (along > start + strip)]
+    points[:, axis] += np.where(points[:, axis] < start, strip, -strip) / 2
+    return points
+
+
+def _with_long_desks(points: Array, rng: Generator) -> Array:
+    """In an office, a top may run along a whole wall. It hides most of what is under it."""
+    low, high = np.percentile(points, (1, 99), axis=0)
+    height = rng.uniform(0.7, 0.8)
+    for _ in range(rng.integers(1, 4)):
+        axis, depth = rng.integers(2), rng.uniform(0.55, 1)
+        inner, outer = np.array([*low[:2], 0]), np.array([*high[:2], height])
+        inner[axis] = rng.choice((low[axis], high[axis] - depth))
+        outer[axis] = inner[axis] + depth
+        inner[1 - axis] += max(rng.uniform(-0.6, 0.6), 0) * (high - low)[1 - axis]
+        is_under = ((points > inner - 0.05) & (points < outer + 0.05)).all(axis=1)
+        skin = _box_surface(inner, outer, rng)
+        is_front = (
+            np.abs(skin[:, axis] - (low + high)[axis] / 2) < (high - low)[axis] / 2 - depth + 0.01
+        )
+        is_front &= waves(skin * (1, 1, 0), rng, 1.5) > rng.normal(0, 0.7)
+        points = points[~is_under | (rng.random(len(points)) < rng.uniform(0, 0.6))]
+        points = np.vstack([points, skin[(skin[:, 2] == height) | is_front]])
+    return points
+
+
+def _with_clutter(points: Array, rng: Generator) -> Array:
+    """Real rooms hold more heaps, boxes and bags than generated ones."""
+    low, heaps = points[points[:, 2] < 1], [points]
+    for base in low[rng.integers(len(low), size=rng.integers(3, 30))] if len(low) else ():
+        half = rng.uniform(0.08, 0.35, 3)
+        heap = _box_surface(-half, half, rng)
+        heap *= 1 + rng.uniform(0, 0.3) * waves(heap, rng, 6)[:, None]
+        heaps.append(heap[heap[:, 2] > 0] * (1, 1, 1.5) @ yaw_rotation(rng.uniform(0, 7)) + base)
+    return np.vstack(heaps)
+
+
+def _among_other_rooms(points: Array, rng: Generator) -> Array:
+    """Copies of it, each stretched in its own way, beside it and on the storeys above."""
+    low, high = np.percentile(points, (1, 99), axis=0)
+    steps = high - low + (0.2, 0.2, rng.uniform(0.2, 1.4))
+    places = np.argwhere(np.ones(rng.integers(1, (3, 3, 4))))
+    copies = [
+        points * (*rng.choice((-1, 1), 2) * rng.uniform(0.85, 1.05, 2), 1) + place * steps
+        for place in places
+    ]
+    whole = np.vstack(copies)
+    whole[:, :2] -= np.median(whole[:, :2], axis=0)
+    return whole[(np.abs(whole - (0, 0, rng.uniform(1, 5))) < 6).all(axis=1)]
 
 
 def _with_ceiling(points: Array, rng: Generator) -> Array:
