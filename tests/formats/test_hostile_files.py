@@ -17,6 +17,7 @@ from test_meshes import OBJ, TEXTURE, write_glb
 from test_recordings import play, zipped
 from test_scans import WRITERS, write_las
 
+from roomsense.formats.guards import limited_to
 from roomsense.formats.scans import obj, read_scan
 from roomsense.support.errors import InputError
 
@@ -240,3 +241,14 @@ def test_zip_bombs(tmp_path, method, cause):
         archive.writestr("metadata", "[" + "{}," * 3_000_000 + "{}]")
     with pytest.raises(InputError, match=cause):
         play(path)
+
+
+def test_a_recordings_text_and_an_archives_directory_are_bounded(tmp_path):
+    writers.record3d(folder := tmp_path / "scan")
+    (folder / "metadata").write_text("[" + "{}," * 1_000_000 + "{}]")
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for number in range(200):
+            archive.writestr(f"{number}".ljust(60_000, "a"), "")
+    for hostile in folder, path:
+        with limited_to(1_000_000), pytest.raises(InputError, match="over the limit of 128 MB"):
+            play(hostile)

@@ -73,10 +73,8 @@ class StreamedFrames(EncodedFrames):
                     self.kept[frame.number], self.last = frame, frame.number
                     size += len(frame.template)
                     while size > _KEPT_BYTES and self.first < self._wanted - 1:
-                        size, self.first = (
-                            size - len(self.kept.pop(self.first).template),
-                            self.first + 1,
-                        )
+                        size -= len(self.kept.pop(self.first).template)
+                        self.first += 1
             self.is_complete = True
         except Exception as error:  # The player raises it.
             self._failure = error

@@ -10,13 +10,15 @@ from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
-from roomsense.formats.guards import check_complete, reading
+from roomsense.formats.guards import check_complete, check_count, reading
 from roomsense.support.errors import InputError
 from roomsense.support.terminal import megabytes
 
 MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
 # A zip member is refused if it is over this size and also packed by more than this ratio.
 _BOMB_BYTES, _BOMB_RATIO = 8 << 20, 100
+_PARSED_BYTES = 100  # for each JSON value or line, once Python holds it
+_DIRECTORY_GROWTH, _MOST_END_BYTES = 12, 66_000
 _MAX_DEPTH = 4  # This allows two wrapping folders, and two of the layout's own.
 
 
@@ -62,13 +64,15 @@ class Files:
 
     def lines(self, name: str) -> list[str]:
         """The lines that are neither empty nor comments."""
-        lines = self.read(name).decode("utf-8-sig", "replace").splitlines()
+        content = self.read(name)
+        check_count(_PARSED_BYTES * sum(map(content.count, b",\n\r")), "unpacked bytes")
+        lines = re.split("[\r\n]", content.decode("utf-8-sig", "replace"))
         return [line for line in lines if line.strip() and not line.startswith("#")]
 
     def json(self, name: str) -> Any:
         content = self.read(name)
         with reading(self.path / self.root / name):
-            return json.loads(content)
+            return parse_json(content)
 
 
 def open_files(path: Path) -> Files:
@@ -81,6 +85,7 @@ def open_files(path: Path) -> Files:
         )
     if not path.stat().st_size:
         raise InputError("it is empty")
+    check_count(_DIRECTORY_GROWTH * _directory_bytes(path), "unpacked bytes")
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
@@ -93,6 +98,22 @@ def open_files(path: Path) -> Files:
         lambda name: _open_member(archive, members[name]),
         lambda name: members[name].file_size,
     )
+
+
+def parse_json(content: bytes) -> Any:
+    check_count(_PARSED_BYTES * sum(map(content.count, b",[{")), "unpacked bytes")
+    return json.loads(content)
+
+
+def _directory_bytes(path: Path) -> int:
+    """The size of an archive's list of members, from its last records. zipfile loads it whole."""
+    with path.open("rb") as file:
+        file.seek(max((size := path.stat().st_size) - _MOST_END_BYTES, 0))
+        tail, most = file.read(), 0
+    for signature, start, width in (b"PK\6\6", 40, 8), (b"PK\5\6", 12, 4):
+        if (found := tail.rfind(signature)) >= 0:
+            most = max(most, int.from_bytes(tail[found + start :][:width], "little"))
+    return min(most, size)
 
 
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -65,7 +65,7 @@ def level_near(part: Array, normals: Array, stated: Array) -> Array:
         return near
     options = [each for each in _both_ways(found) if each @ stated > _MOST_PITCH]
     if len(options) < 2:
-        return options[0] if options else stated
+        return next((each for each in options if each @ stated > 0.5**0.5), stated)
     return max(
         options, key=lambda each: upright_odds(part, normals, each) + _NEARNESS * each @ stated
     )
@@ -86,9 +86,7 @@ def _find(part: Array, normals: Array, declared: str | None, camera_up: str | No
     usual = [each for each in options if max(each @ AXES[a] for a in TO_Z_UP) > _NEARLY_LEVEL]
     if camera_up is None and declared is None:
         for each in usual:
-            if (
-                extents(part @ each[:, None]) < _FLAT
-            ):  # One level sheet looks alike from both sides.
+            if extents(part @ each[:, None]) < _FLAT:  # A sheet looks alike from both sides.
                 return each
     scores = np.array([upright_odds(part, normals, each) for each in options])
     if camera_up is None:

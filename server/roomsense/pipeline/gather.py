@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from roomsense.formats.guards import check_count
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.frames.decode import decode
 from roomsense.frames.frame import Frame
@@ -41,6 +42,7 @@ def gather(
         # Merging along the way makes memory grow with the room, and not with the recording.
         if sum(len(part[0]) for part in parts[1:]) > max(len(parts[0][0]), 1_000_000):
             parts = [_tally(parts)[:3]]
+            check_count(len(parts[0][0]))
     if origin is None:
         raise InputError("there are no labelled frames")
     points, labels, votes, cell_of = _tally(parts)

@@ -1,10 +1,12 @@
 """Label a whole recording. Only the frames that add something are read, and they share a memory."""
 
+import math
 from collections.abc import Iterator
 
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.formats.recording import Recording
 from roomsense.frames.frame import Frame
+from roomsense.frames.packed import MAX_FRAME_POINTS
 from roomsense.labels import LabelSet
 from roomsense.pipeline.gather import gather
 from roomsense.pipeline.pipeline import Pipeline
@@ -12,6 +14,7 @@ from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.room import Room
 from roomsense.segmenters.models import Model
 from roomsense.support.arrays import Bytes
+from roomsense.support.errors import InputError
 from roomsense.support.progress import report_progress, reporting_to
 
 
@@ -33,6 +36,11 @@ def room_of_recording(recording: Recording, model: Model, slimmer: Slimmer | Non
 def _labelled(recording: Recording, pipeline: Pipeline) -> Iterator[tuple[Frame, Bytes]]:
     done = 0
     for seconds, frame in recording.key_frames():
+        if (readings := math.prod(frame.shape)) > MAX_FRAME_POINTS:
+            raise InputError(
+                f"a frame has {readings:,} readings, over the limit of {MAX_FRAME_POINTS:,}",
+                "too_large",
+            )
         with reporting_to(None):
             labels = pipeline.label(frame).labels
         yield frame, labels

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from roomsense.formats.guards import MAX_POINTS
+from roomsense.formats.guards import point_limit
 from roomsense.formats.labelled_cloud import LabelledCloud
 from roomsense.formats.recording import Recording
 from roomsense.formats.recordings import is_recording, open_recording
@@ -45,9 +45,10 @@ class Source:
         return room_of_scan(self.content, model, slimmer)
 
 
-def open_source(path: Path, up: str, unit: str, most_points: int = MAX_POINTS) -> Source:
+def open_source(path: Path, up: str, unit: str) -> Source:
+    """The limits are those of the caller's `limited_to`."""
     if not (path.is_dir() or is_recording(path)):
-        return Source(level_scan(read_scan(path, most_points), up, unit))
+        return Source(level_scan(read_scan(path, point_limit()), up, unit))
     recording = open_recording(path, up)
     if unit not in ("auto", "m"):
         raise InputError(f"a {recording.kind} recording is in metres: drop --unit")

@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from roomsense.formats.export_forms import MEDIA_TYPES, check_form
-from roomsense.formats.guards import reading
+from roomsense.formats.guards import limited_to, reading
 from roomsense.formats.recording import Recording
 from roomsense.formats.recordings.session_file import is_session
 from roomsense.formats.scans import SUFFIXES, sniff_suffix
@@ -25,7 +25,6 @@ from roomsense.scene.export import export_room
 from roomsense.segmenters.models import Model
 from roomsense.segmenters.sparse import SparseSegmenter
 from roomsense.service.engine import MOST_UPLOADS, Engine
-from roomsense.service.memory_limit import MemoryLimit
 from roomsense.service.scenes import stopping_error
 from roomsense.service.upload_progress import UploadProgress
 from roomsense.service.waiting import in_pool, while_connected
@@ -90,7 +89,7 @@ async def _receive_and_segment(
     path = Path(folder.name, "upload")
     try:
         await _receive(request, path)
-        labelling = in_pool(Work.UPLOADS, _segment, path, query, engine, progress)
+        labelling = in_pool(Work.UPLOADS, _segment_within_limit, path, query, engine, progress)
         return await while_connected(request, labelling, progress.abandon)
     except RoomsenseError as error:
         stored, name = re.escape(str(path)) + r"(\.\w+)?", escaped(query.name or "the upload")
@@ -131,8 +130,31 @@ async def _receive(request: Request, path: Path) -> None:
         POOLS.submit(Work.UPLOAD_FILES, file.close)
 
 
-def _segment(path: Path, query: _Query, engine: Engine, progress: UploadProgress) -> _Answer:
-    source = _open_within_limit(path, query, engine.memory)
+def _segment_within_limit(
+    path: Path, query: _Query, engine: Engine, progress: UploadProgress
+) -> _Answer:
+    """A file with more points than could be labelled is refused before it is unpacked."""
+    spare = engine.memory.require(path.stat().st_size, "this upload")
+    most = min(spare // (_READ_BYTES_A_POINT + _TILED_BYTES_A_POINT), MAX_UPLOAD_POINTS)
+    try:
+        with limited_to(most):
+            source = open_source(_with_its_suffix(path, query.name), query.up, query.unit)
+            return _segment(source, query, engine, progress)
+    except InputError as error:
+        if error.code == "too_large" and most < MAX_UPLOAD_POINTS:
+            raise InputError(f"{error}, or raise the server's --memory-mb", error.code) from error
+        raise
+
+
+def _with_its_suffix(path: Path, name: str | None) -> Path:
+    with reading(path), path.open("rb") as file:
+        suffix = PurePosixPath(name or "").suffix.lower()
+        if suffix not in (*SUFFIXES, ".r3d"):
+            suffix = "" if is_session(path) else sniff_suffix(file.read(4096))
+    return path.rename(path.with_suffix(suffix))
+
+
+def _segment(source: Source, query: _Query, engine: Engine, progress: UploadProgress) -> _Answer:
     model = engine.models.model(source.model_name(query.model or engine.models.default.name))
     model.label_set(query.labels)  # A wrong name is refused before the long work.
     with (
@@ -175,23 +197,6 @@ def _advance(progress: UploadProgress, engine: Engine, more: int, total: int) ->
     if engine.sessions.connected:
         expect_competition(_SHARING_SECONDS)
     progress.done += more / total
-
-
-def _open_within_limit(path: Path, query: _Query, memory: MemoryLimit) -> Source:
-    """A scan with more points than could be labelled is refused before it is unpacked."""
-    with reading(path), path.open("rb") as file:
-        suffix = PurePosixPath(query.name or "").suffix.lower()
-        if suffix not in (*SUFFIXES, ".r3d"):
-            suffix = "" if is_session(path) else sniff_suffix(file.read(4096))
-    path = path.rename(path.with_suffix(suffix))
-    spare = memory.require(path.stat().st_size, "this upload")
-    most = min(spare // (_READ_BYTES_A_POINT + _TILED_BYTES_A_POINT), MAX_UPLOAD_POINTS)
-    try:
-        return open_source(path, query.up, query.unit, most)
-    except InputError as error:
-        if error.code == "too_large" and most < MAX_UPLOAD_POINTS:
-            raise InputError(f"{error}, or raise the server's --memory-mb", error.code) from error
-        raise
 
 
 async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:

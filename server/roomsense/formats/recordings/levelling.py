@@ -7,8 +7,14 @@ import numpy as np
 
 from roomsense.formats.orientation import level_near, orient, upright_odds
 from roomsense.frames.frame import Frame
-from roomsense.frames.orientation import AXES, Orientation
-from roomsense.geometry.directions import candidates, finite_sample, support, surface_normals
+from roomsense.frames.orientation import AXES, METRE, Orientation
+from roomsense.geometry.directions import (
+    candidates,
+    finite_sample,
+    middle_part,
+    support,
+    surface_normals,
+)
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 
@@ -27,7 +33,7 @@ def recording_orientation(
     if not is_from_gravity:
         with suppress(InputError):
             return Orientation(orient(points, unit="m").direction)
-    normals = surface_normals(points := points - points[:1].sum(axis=0))
+    normals = surface_normals(points := middle_part(points, points, METRE))
     found = level_near(points, normals, AXES[up])
     if is_from_gravity and not (
         found @ AXES[up] < _LEVEL_ENOUGH

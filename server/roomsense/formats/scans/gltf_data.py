@@ -1,6 +1,5 @@
 """The arrays of a glTF file. A short file can ask for any memory, so every size is counted."""
 
-import json
 import struct
 from base64 import b64decode
 from functools import cache
@@ -11,6 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from roomsense.formats.companions import beside
+from roomsense.formats.files import parse_json
 from roomsense.formats.guards import check_complete, check_count
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
@@ -21,7 +21,6 @@ _START, _CHUNK = struct.Struct("<4sII"), struct.Struct("<I4s")
 _KINDS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _COMPONENTS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 _MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
-_PARSED_BYTES = 100  # for each JSON value, once Python holds it
 _MAX_IMPLIED = 4_000_000  # An accessor without data stands for zeros.
 
 
@@ -29,8 +28,7 @@ class GltfData:
     def __init__(self, path: Path) -> None:
         self._folder, self._spent, self._implied = path.parent, 0, 0
         text, self._binary = _chunks(memoryview(path.read_bytes()))
-        self.spend(_PARSED_BYTES * text.count(b","))
-        self.layout: JsonObject = json.loads(text)
+        self.layout: JsonObject = parse_json(text)
         if not str(self.layout.get("asset", {}).get("version")).startswith("2"):
             raise InputError("it is not glTF 2")
         self._buffer, self.view = cache(self._read_buffer), cache(self._read_view)

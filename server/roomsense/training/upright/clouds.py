@@ -107,7 +107,7 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
 
 
 def _narrowed(points: Array, rng: Generator) -> Array:
-    """With a strip cut out, so that it is about as wide as a storey is high, and may lie on its side."""
+    """With a strip cut out, so that it is about as wide as a storey is high."""
     along = points[:, axis := rng.integers(2)]
     low, high = np.percentile(along, (1, 99))
     if (strip := high - low - (width := rng.uniform(2.1, 3.3))) < 0:
@@ -133,7 +133,7 @@ def _with_long_desks(points: Array, rng: Generator) -> Array:
         is_front = (
             np.abs(skin[:, axis] - (low + high)[axis] / 2) < (high - low)[axis] / 2 - depth + 0.01
         )
-        is_front &= waves(skin * (1, 1, 0), rng, 1.5) > rng.normal(0, 0.7)
+        is_front &= waves((skin * (1, 1, 0)).astype("f4"), rng, 1.5) > rng.normal(0, 0.7)
         points = points[~is_under | (rng.random(len(points)) < rng.uniform(0, 0.6))]
         points = np.vstack([points, skin[(skin[:, 2] == height) | is_front]])
     return points
