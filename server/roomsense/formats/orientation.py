@@ -9,6 +9,7 @@ from roomsense.frames.orientation import AXES, UNITS, Orientation, Unit, nearest
 from roomsense.geometry.directions import (
     MIN_POINTS,
     axes_around,
+    both_ways,
     candidates,
     extents,
     finite_sample,
@@ -25,7 +26,7 @@ from roomsense.support.errors import InputError
 
 # Scores are log odds. Scans are usually level with y or z up, and more so if their format says it.
 _USUAL, _DECLARED = 1.5, 6.0
-_LEAST_LEAD = 3.0
+_LEAST_LEAD, _NO_ROOM = 3.0, -4.0  # The second is the score of none of them being up.
 _LEAST_SUPPORT = 0.4
 _EXACT, _NEARLY_LEVEL, _MOST_PITCH = np.cos(np.radians([1, 5, 60]))
 _NEARNESS = 6.0  # the log odds for each unit of cosine to the stated axis
@@ -63,7 +64,7 @@ def level_near(part: Array, normals: Array, stated: Array) -> Array:
     near = settled(normals, stated)
     if near @ stated > _NEARLY_LEVEL and is_nearly_as_good(normals, near, found[0]):
         return near
-    options = [each for each in _both_ways(found) if each @ stated > _MOST_PITCH]
+    options = [each for each in both_ways(found) if each @ stated > _MOST_PITCH]
     if len(options) < 2:
         return next((each for each in options if each @ stated > 0.5**0.5), stated)
     return max(
@@ -78,7 +79,7 @@ def upright_odds(part: Array, normals: Array, direction: Array) -> float:
 
 
 def _find(part: Array, normals: Array, declared: str | None, camera_up: str | None) -> Array:
-    options = _both_ways(candidates(normals))
+    options = both_ways(candidates(normals))
     if not options:
         if declared is not None:
             return AXES[declared]
@@ -95,7 +96,7 @@ def _find(part: Array, normals: Array, declared: str | None, camera_up: str | No
         is_expected = np.array(options) @ AXES[expected] > _MOST_PITCH
         scores += is_expected * (_DECLARED if declared else _LEAST_LEAD / 2)
     second, best = np.argsort(scores)[-2:]
-    if scores[best] - scores[second] >= _LEAST_LEAD and scores[best] > 0:
+    if scores[best] - max(scores[second], _NO_ROOM) >= _LEAST_LEAD:
         return options[best]
     if declared is not None:
         return level_near(part, normals, AXES[declared])
@@ -110,10 +111,6 @@ def _ask(likeliest: str | None) -> str:
         return f"pass --up with one of {', '.join(AXES)}"
     others = ", ".join(name for name in AXES if name != likeliest)
     return f"pass --up={likeliest} if that axis is roughly up, or else one of {others}"
-
-
-def _both_ways(directions: list[Array]) -> list[Array]:
-    return [sign * each for each in directions for sign in (1, -1)]
 
 
 def _camera_up(points: Array) -> str | None:

@@ -1,5 +1,7 @@
 """The unit of a scan that declares none, or one that cannot be right."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from pykdtree.kdtree import KDTree
 
@@ -7,6 +9,7 @@ from roomsense.frames.orientation import METRE, UNITS, Unit
 from roomsense.geometry.directions import (
     MIN_POINTS,
     axes_around,
+    both_ways,
     candidates,
     extents,
     middle_part,
@@ -14,6 +17,9 @@ from roomsense.geometry.directions import (
 )
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
+
+if TYPE_CHECKING:
+    from roomsense.segmenters.upright import Verdict
 
 _SMALLEST, _SMALLEST_ROOM, _HIGHEST_STOREY = 0.2, 1.5, 4.5  # metres
 _SURE = 2.5  # in log odds that the scan has its true size
@@ -36,11 +42,14 @@ def find_unit(points: Array, sample: Array, stated: str, declared: Unit | None) 
     else:
         return unit
     # Too small a unit shrinks the room, so the first that does not is the right one.
-    odds = {name: _full_size_odds(points, sample, UNITS[name]) for name in tried}
-    likely = next((name for name in tried if odds[name] > 0), None)
+    verdicts = {name: _verdict(points, sample, UNITS[name]) for name in tried}
+    likely = next((name for name in tried if verdicts[name].is_full_size > 0), None)
+    if likely is not None and not is_too_large:  # A building may be as large as a room in feet.
+        is_better = verdicts[likely].is_upright > _verdict(points, sample, 1).is_upright
+        likely = likely if is_better else None
     if likely is None and not is_too_large:
         return unit
-    if stated == "auto" and likely is not None and odds[likely] > _SURE:
+    if stated == "auto" and likely is not None and verdicts[likely].is_full_size > _SURE:
         return (UNITS[likely],) * 3
     likely = likely or min(_WORDS, key=lambda name: abs(sizes[0] * UNITS[name] - 3))
     raise InputError(
@@ -71,10 +80,10 @@ def _spacing(sample: Array, count: int) -> float:
     return float(np.median(distances[:, 1]) * np.sqrt(len(sample) / count))
 
 
-def _full_size_odds(points: Array, sample: Array, metres: float) -> float:
-    from roomsense.segmenters.upright import judge
+def _verdict(points: Array, sample: Array, metres: float) -> Verdict:
+    """The network's verdict on the scan in this unit, turned the way that it looks most upright."""
+    from roomsense.segmenters.upright import Verdict, judge
 
-    part = middle_part(points, sample, (metres,) * 3)
-    if not (found := candidates(normals := surface_normals(part))):
-        return 0
-    return judge(part @ axes_around(normals, found[0]).T).is_full_size
+    normals = surface_normals(part := middle_part(points, sample, (metres,) * 3))
+    ways = both_ways(candidates(normals))
+    return max((judge(part @ axes_around(normals, up).T) for up in ways), default=Verdict(0, 0))

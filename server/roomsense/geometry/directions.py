@@ -120,6 +120,10 @@ def candidates(normals: Array) -> list[Array]:
     return kept[:_MOST_CANDIDATES]
 
 
+def both_ways(directions: list[Array]) -> list[Array]:
+    return [sign * each for each in directions for sign in (1, -1)]
+
+
 def is_nearly_as_good(normals: Array, direction: Array, best: Array) -> bool:
     return support(normals, direction) >= _NEARLY_AS_GOOD * support(normals, best)
 

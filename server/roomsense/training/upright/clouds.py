@@ -46,7 +46,7 @@ def generated_clouds(catalogue: Catalogue, rng: Generator) -> Iterator[Floats]:
 def _as_designed(room: GeneratedRoom, rng: Generator) -> Floats:
     """A designer's model also has the surfaces that no camera could see."""
     parts = [_box_surface(room.size * (-0.5, -0.5, 0), room.size * (0.5, 0.5, 1), rng)]
-    shown = (room.pieces > 0) & (rng.random(room.pieces.max() + 1) < rng.uniform(0.3, 1.2))[
+    shown = (room.pieces > 0) & (rng.random(room.pieces.max() + 1) < rng.uniform(0.2, 1.2))[
         room.pieces
     ]
     for box in room.boxes[shown]:
@@ -72,8 +72,8 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
         points = _with_long_desks(points, rng)
     if is_room and rng.random() < 0.3:
         points = _with_clutter(points, rng)
-    if rng.random() < 0.3:  # Offices and halls are higher than homes.
-        points[:, 2] += np.maximum(points[:, 2] - 2.1, 0) * rng.exponential(1.2)
+    if rng.random() < 0.4:  # Offices and halls are higher than homes.
+        points = _heightened(points, rng)
     if is_room and rng.random() < 0.65:
         points = _with_ceiling(points, rng)
     if rng.random() < 0.5:  # Furniture hides much of a floor.
@@ -93,6 +93,11 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
         is_kept &= points[:, 2] > (rng.uniform(0.1, 0.7) if rng.random() < 0.6 else -np.inf)
     elif rng.random() < 0.08:
         is_kept &= points[:, 2] > rng.uniform(0.2, 1.6)
+    elif rng.random() < 0.35:  # Few people scan the ceiling, or every wall to its top.
+        is_kept &= points[:, 2] < np.percentile(points[:, 2], 99) - rng.uniform(0.1, 0.5)
+    if rng.random() < 0.25:
+        across = points[:, :2] @ yaw_rotation(rng.uniform(0, 7))[:2, 0]
+        is_kept &= (points[:, 2] < rng.uniform(0.8, 2)) | (across > rng.normal(0, 1))
     for axis in (0, 1):
         if rng.random() < 0.3:
             is_kept &= points[:, axis] * rng.choice((-1, 1)) < rng.normal(0.2, 0.6)
@@ -104,6 +109,14 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
     points += rng.standard_normal(points.shape, np.float32) * rng.uniform(0, 0.015)
     strays = rng.uniform(-1, 1, (int(len(points) * max(rng.uniform(-0.03, 0.01), 0)), 3))
     return np.vstack([points, strays * (3, 3, 1.8) + (0, 0, 1.3)], dtype=np.float32)
+
+
+def _heightened(points: Array, rng: Generator) -> Array:
+    """A band of wall is repeated, so that the walls stay as dense as they were."""
+    rise, cut = rng.uniform(0.2, 2.2), rng.uniform(1.9, 2.2)
+    band = points[(points[:, 2] > cut - 0.1) & (points[:, 2] <= cut)]
+    copies = [band + np.array([0, 0, step]) for step in np.arange(0.1, rise + 0.05, 0.1)]
+    return np.vstack([points + np.outer(points[:, 2] > cut, (0, 0, rise)), *copies])
 
 
 def _narrowed(points: Array, rng: Generator) -> Array:
@@ -171,7 +184,7 @@ def _with_ceiling(points: Array, rng: Generator) -> Array:
     parts = [points[points[:, 2] < top - 0.06], _box_surface(np.append(low[:2], top), high, rng)]
     for _ in range(rng.integers(0, 7)):
         kind, along = rng.integers(4), rng.integers(2)
-        size = np.append(rng.uniform(0.2, 1.3, 2), rng.uniform(0.05, 0.6))
+        size = np.append(rng.uniform(0.2, 1.3, 2), rng.uniform(0.05, 0.9))
         start = np.append(rng.uniform(low[:2] - 0.3, high[:2]), top - size[2])
         if kind < 2:  # It crosses the room, along a wall or in the open.
             start[along], size[along] = low[along], high[along] - low[along]
@@ -182,7 +195,7 @@ def _with_ceiling(points: Array, rng: Generator) -> Array:
             )
         elif kind == 2:
             size[along], size[1 - along], size[2] = rng.uniform((0.3, 0.1, 0.02), (3, 0.5, 0.3))
-            start[2] = max(top - rng.uniform(0.2, 1), 1.8)
+            start[2] = max(top - rng.uniform(0.2, 1.6), 1.8)
         else:
             start[2], size[2] = top, size[2] / 2
         inner, outer = np.clip([start, start + size], (*low[:2], 0), (*high[:2], np.inf))
@@ -208,5 +221,5 @@ def turned(points: Floats, way: int, rng: Generator) -> Floats:
     turn = (np.eye(3), np.diag([1, -1, -1]), TO_Z_UP["y"])[way] @ yaw_rotation(yaw)
     heading = rng.integers(4) * np.pi / 2 + (rng.uniform(0, np.pi) if rng.random() < 0.2 else 0)
     turn = yaw_rotation(heading) @ turn * np.array([rng.choice((-1, 1)), 1, 1])
-    turn += np.cross(rng.normal(0, 0.015, 3), turn)
+    turn += np.cross(rng.normal(0, 0.02, 3), turn)
     return (points @ turn.T + rng.uniform(0, 2, 3)).astype(np.float32)

@@ -17,7 +17,7 @@ from roomsense.training.upright.examples import WAYS, collect
 
 _WIDTH, _DILATIONS = 48, (1, 2, 4, 8, 16, 3)
 _BATCH, _RATE = 32, 0.003
-_MEMBERS = 2  # Their mean is seldom sure of a mistake, even where one of them is.
+_MEMBERS = 3  # Their mean is seldom sure of a mistake, even where one of them is.
 
 
 class Member(nn.Module):
