@@ -42,10 +42,12 @@ def _make_file(furniture: Path, nyuv2: Path, path: Path) -> None:
     clouds = [varied(room, True, rng) for room in rooms * _VARIANTS if len(room) > 1000]
     clouds += [varied(frames[n], False, rng) for n in rng.integers(len(frames), size=_REAL_A_FILE)]
     with replacing(path) as file:
-        np.savez_compressed(file, profiles=np.array([_example(c, rng) for c in clouds], np.float16))
+        np.savez_compressed(
+            file, profiles=np.array([example_of(c, rng) for c in clouds], np.float16)
+        )
 
 
-def _example(cloud: Floats, rng: Generator) -> list[Floats]:
+def example_of(cloud: Floats, rng: Generator) -> list[Floats]:
     scale = np.float32(rng.uniform(0.22, 0.45) if rng.random() < 0.8 else rng.uniform(0.08, 0.22))
     poses = [turned(cloud, way, rng) for way in WAYS]
     return [height_profile(each) for each in (*poses, scale * poses[rng.integers(len(WAYS))])]

@@ -40,7 +40,7 @@ class Member(nn.Module):
         rows = self.stem(profiles)
         for block in self.blocks:
             rows = rows + block(rows)
-        odds, weights = self.out(rows).float().split(2, dim=1)
+        odds, weights = self.out(rows).split(2, dim=1)
         return (odds * weights.softmax(dim=2)).sum(dim=2)
 
 
@@ -54,8 +54,7 @@ def loss_of(member: Member, examples: Tensor) -> Tensor:
     # Real scans differ from these in ways that nobody listed, so no channel may be relied on.
     gains = (0.15 * torch.randn(len(examples), 1, CHANNELS, 1)).exp()
     gains *= torch.rand(gains.shape) > 0.03
-    with torch.autocast("cpu", torch.bfloat16):
-        odds = member((examples * gains).flatten(0, 1)).unflatten(0, examples.shape[:2])
+    odds = member((examples * gains).flatten(0, 1)).unflatten(0, examples.shape[:2])
     of_up, of_size = odds[:, : len(WAYS), 0], odds[:, :, 1]
     is_upright, is_full_size = torch.tensor(WAYS) == 0, torch.arange(len(WAYS) + 1) < len(WAYS)
     return (
@@ -96,7 +95,7 @@ def main() -> None:
     parser.add_argument("--examples", type=Path, required=True, help="a folder to keep them in")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the ONNX file")
     parser.add_argument("--homes", type=int, default=2000)
-    parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=4000)
     args = parser.parse_args()
     examples = collect(args.examples, args.furniture, args.nyuv2, args.homes)
     torch.set_num_threads(cores())
