@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
+from pykdtree.kdtree import KDTree
 
 from roomsense.frames.decode import decode
 from roomsense.frames.frame import Frame
@@ -72,11 +73,18 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
         points = _with_long_desks(points, rng)
     if is_room and rng.random() < 0.3:
         points = _with_clutter(points, rng)
-    if rng.random() < 0.4:  # Offices and halls are higher than homes.
+    if is_room and rng.random() < 0.25:
+        points = _closed_and_emptier(points, rng)
+    if rng.random() < 0.3:  # Offices and halls are higher than homes.
         points = _heightened(points, rng)
-    if is_room and rng.random() < 0.65:
+    if is_room and rng.random() < 0.55:
         points = _with_ceiling(points, rng)
-    if rng.random() < 0.5:  # Furniture hides much of a floor.
+    if is_room and rng.random() < 0.3:  # A ceiling, too, is seldom scanned whole.
+        is_high = points[:, 2] > np.percentile(points[:, 2], 99) - rng.uniform(0.1, 0.5)
+        points = points[~is_high | (waves(points, rng, 1.5) < rng.normal(0.4, 0.5))]
+    if is_room and rng.random() < 0.25:
+        points = _smoothed(points, rng)
+    if rng.random() < 0.4:  # Furniture hides much of a floor.
         points = points[
             (points[:, 2] > rng.uniform(0.1, 0.7)) | (waves(points, rng, 2) < rng.normal(0.4, 0.5))
         ]
@@ -109,6 +117,24 @@ def varied(points: Array, is_room: bool, rng: Generator) -> Floats:
     points += rng.standard_normal(points.shape, np.float32) * rng.uniform(0, 0.015)
     strays = rng.uniform(-1, 1, (int(len(points) * max(rng.uniform(-0.03, 0.01), 0)), 3))
     return np.vstack([points, strays * (3, 3, 1.8) + (0, 0, 1.3)], dtype=np.float32)
+
+
+def _closed_and_emptier(points: Array, rng: Generator) -> Array:
+    """With whole walls and a whole floor, as meshes have them, and only some of its furniture."""
+    low, high = np.percentile(points, (2, 98), axis=0)
+    low[2], high[2] = 0, max(high[2], 2.3)
+    is_inside = ((points > low + 0.08) & (points < high - 0.08)).all(axis=1)
+    is_kept = waves((points * (1, 1, 0)).astype(np.float32), rng, 0.8) > rng.normal(0, 0.5)
+    return np.vstack([points[is_inside & is_kept], _box_surface(low, high, rng)])
+
+
+def _smoothed(points: Array, rng: Generator) -> Array:
+    """A mesher rounds corners off, most of all far up, where the scanner saw least."""
+    points = points.astype(np.float32)
+    coarse = points[grid_subset(points, rng.uniform(0.08, 0.2)).kept]
+    means = coarse[KDTree(coarse).query(points, k=min(12, len(coarse)))[1]].mean(axis=1)
+    shares = (rng.uniform(0.2, 1) + rng.uniform(0, 0.3) * points[:, 2:]).clip(0, 1)
+    return points + shares * (means - points)
 
 
 def _heightened(points: Array, rng: Generator) -> Array:
