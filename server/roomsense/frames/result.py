@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from roomsense.frames.orientation import Orientation
 from roomsense.support.arrays import Bytes
 
 EpochReason = Literal["located", "jump", "wrong_space", "reset", "room_deleted", "not_resumed"]
@@ -35,4 +34,3 @@ class Result:
     epoch_reason: EpochReason | None = None
     located: bool = False
     search: Doubt | None = None
-    orientation: Orientation | None = None  # only for a whole scan

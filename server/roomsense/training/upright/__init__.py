@@ -1,1 +1,0 @@
-"""Training the network that tells which way is up in a scan."""
