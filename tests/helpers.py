@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from roomsense.cli.main import main
-from roomsense.formats.ply import write_labelled_ply
+from roomsense.formats.ply.write import labelled_columns, write_ply
 from roomsense.labels import NYU40
 from roomsense.segmenters.models import model_folder
 from roomsense.synthetic.room import generate_room
@@ -77,3 +77,7 @@ def write_own_dataset(folder):
         path = folder / split / f"room{seed}.ply"
         write_labelled_ply(path, frame.points[::4], labels, labels, classes)
     return folder
+
+
+def write_labelled_ply(target, points, labels, confidence, classes, colors=None):
+    write_ply(target, {"vertex": labelled_columns(points, colors, labels, confidence)}, classes)

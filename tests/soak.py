@@ -45,7 +45,7 @@ def flood(server, encoded, rate, seconds, fuse=False):
                 if time.perf_counter() > started + seconds:
                     break
                 sent.append(time.perf_counter())
-                connection.send(with_id(encoded.templates[number % len(encoded.times)], number))
+                connection.send(with_id(encoded.kept[number % len(encoded.kept)].template, number))
             connection.send(msgpack.packb({"type": "reset"}))
 
         threading.Thread(target=send).start()

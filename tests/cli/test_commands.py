@@ -11,6 +11,7 @@ from PIL import Image
 
 from helpers import is_class, run_cli, write_own_dataset
 from roomsense import Client, Pipeline, Slimmer
+from roomsense.client.encoded import EncodedFrame
 from roomsense.client.local_server import local_server
 from roomsense.client.replay import EncodedFrames, replay
 from roomsense.client.report import summarise
@@ -18,6 +19,7 @@ from roomsense.evaluation.accuracy import Tally
 from roomsense.evaluation.peak_memory import peak_bytes
 from roomsense.evaluation.qoe import Measurement, Outcome
 from roomsense.formats.scans import read_scan
+from roomsense.frames.orientation import Orientation
 from roomsense.pipeline.gather import gather
 from roomsense.pipeline.profile import Profile
 from roomsense.segmenters.models import model_folder
@@ -35,9 +37,13 @@ def test_the_demo_prints_latency_and_draws_the_room(tmp_path, capsys):
 
 
 def test_encoded_frames_keep_their_pace_and_turn_round():
-    frames = EncodedFrames([0, 1, 3], [b""] * 3, "y")
-    assert list(islice(frames.schedule(1, None), 5)) == [(0, 1), (2, 2), (4, 1), (5, 0), (6, 1)]
-    assert list(islice(frames.schedule(0, 10), 2)) == [(0, 0), (0.1, 1)]
+    frames = EncodedFrames(map(EncodedFrame, range(3), [0, 1, 3], [b""] * 3, strict=True), "y")
+
+    def played(start, fps, count):
+        return [(due, frame.number) for due, frame in islice(frames.schedule(start, fps), count)]
+
+    assert played(1, None, 5) == [(0, 1), (2, 2), (4, 1), (5, 0), (6, 1)]
+    assert played(0, 10, 2) == [(0, 0), (0.1, 1)]
 
 
 def test_replay_accounts_for_every_frame(server, views):
@@ -50,7 +56,7 @@ def test_replay_accounts_for_every_frame(server, views):
 
 def test_gathering_takes_the_majority(views):
     frames = [(views[0].frame, np.full((192, 256), label, np.uint8)) for label in (1, 0, 1, 1)]
-    cloud = gather(frames, ["a", "b"], "z")
+    cloud = gather(frames, ["a", "b"], Orientation.level("z"))
     assert set(cloud.labels) == {1}
     assert set(cloud.confidence) == {191}
 

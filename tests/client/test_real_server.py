@@ -11,7 +11,7 @@ import pytest
 from helpers import run_cli
 from relay import relay
 from roomsense import Client, RoomsenseError
-from roomsense.client.encoded import EncodedFrames
+from roomsense.client.encoded import EncodedFrames, encoded_recording
 from roomsense.client.local_server import local_server
 from roomsense.client.replay import ReplayLog, replay
 from roomsense.client.report import format_report, summarise
@@ -61,7 +61,7 @@ def test_a_client_gets_its_memory_back_after_a_cut_in_mid_frame(box, views):
 def test_replay_survives_a_cut_and_accounts_for_every_frame(box, views):
     frames = EncodedFrames.encode((i, view.frame) for i, view in enumerate(views))
     with relay(box.link) as cable:
-        cable.bytes_until_cut = 2.5 * len(frames.templates[0])
+        cable.bytes_until_cut = 2.5 * len(frames.kept[0].template)
         report = summarise(replay(frames, cable.url, {}, fps=0))
     assert (report["answered"], report["lost_with_connection"], report["reconnects"]) == (5, 1, 1)
     assert "losing 1 frames" in format_report(report)
@@ -93,11 +93,11 @@ def test_a_recorded_session_replays_to_the_same_labels(box, views, fuse):
         live += [client.label(view.frame).labels.tobytes() for view in views[::-2]]
         (path,) = (box.folder / "sessions").glob(f"*{client.ready['session'][:8]}*")
     for _ in range(600):  # The disk is not waited for.
-        if len((frames := EncodedFrames.of(recording := open_recording(path))).times) == len(live):
+        if len(frames := list(encoded_recording(recording := open_recording(path)))) == len(live):
             break
         time.sleep(0.05)
     assert b"sesame" not in path.read_bytes()
-    hurried = replace(frames, times=[moment / 1000 for moment in frames.times])
+    hurried = EncodedFrames((each._replace(time=each.time / 1000) for each in frames), "z", True)
     (play,) = replay(hurried, box.link, recording.hello, keep_labels="all")
     assert play.history == list(enumerate(live))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import is_class, run_cli
+from helpers import is_class, run_cli, write_labelled_ply
 from roomsense.evaluation.accuracy import FINE_CLASSES, Tally, choose_scoring
 from roomsense.evaluation.evaluate import evaluate, format_evaluation
 from roomsense.evaluation.floor import floor_shares, mirrored
@@ -16,7 +16,6 @@ from roomsense.evaluation.point_order import unchanged_shares
 from roomsense.evaluation.shares import Shares
 from roomsense.formats.dataset import Example
 from roomsense.formats.datasets.arkitscenes import AnnotatedBox
-from roomsense.formats.ply import write_labelled_ply
 from roomsense.frames.frame import Frame
 from roomsense.frames.result import Result
 from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation

@@ -21,11 +21,11 @@ def heights_and_names(data, server, name, fuse):
     """Every reading's height above the floor, whether it is level, and its class."""
     encoded = EncodedFrames.encode(open_recording(data / "recordings" / name).frames(True))
     (playback,) = replay(
-        encoded, server.url, {"budget_ms": 0, "fuse": fuse}, fps=0, keep_labels=True
+        encoded, server.url, {"budget_ms": 0, "fuse": fuse}, fps=0, keep_labels="all"
     )
     heights, is_level, labels = [], [], []
-    for index in range(0, len(encoded.times), 3):
-        frame = encoded.frame(index)
+    for index in range(0, len(encoded.kept), 3):
+        frame = encoded.kept[index].decoded(encoded.up)
         readings = decode(type(frame)(depth=frame.depth, camera=frame.camera))
         points = np.full((frame.depth.size, 3), np.nan)
         points[readings.indices] = readings.world_points()
@@ -36,7 +36,7 @@ def heights_and_names(data, server, name, fuse):
         is_level.append(np.abs(normals[..., 1]) > 0.95 * np.linalg.norm(normals, axis=2))
         heights.append(points[3:-3, 3:-3, 1])
         labels.append(
-            np.frombuffer(playback.labels[index], np.uint8).reshape(frame.shape)[3:-3, 3:-3]
+            np.frombuffer(dict(playback.history)[index], np.uint8).reshape(frame.shape)[3:-3, 3:-3]
         )
     heights, is_level = np.ravel(heights), np.ravel(is_level)
     counts, edges = np.histogram(heights[is_level & (heights < -1)], np.arange(-3, -1, 0.01))

@@ -11,7 +11,10 @@ import lzfse
 import numpy as np
 import OpenEXR
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
+from roomsense.frames.motion import in_other_world
+from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
 
@@ -22,13 +25,15 @@ FLIP = np.diag([1, -1, -1, 1])
 
 
 @cache
-def views():
-    room = generate_room(1)
+def views(up="y"):
+    room, world = generate_room(1), np.eye(4)
+    world[:3, :3] = TO_Z_UP[up].T
     cameras = (
         phone_camera(np.array([0.1 * i, 0.2, 1.4]), 0.3 + 0.2 * i, -0.4, (64, 48), roll=0.1)
         for i in range(3)
     )
-    return [render(room, replace(camera, cx=30.0, fy=52.0)).frame for camera in cameras]
+    frames = (render(room, replace(camera, cx=30.0, fy=52.0)).frame for camera in cameras)
+    return [replace(in_other_world(frame, world), up=up) for frame in frames]
 
 
 def write(folder, name, content):
@@ -115,6 +120,22 @@ def record3d(folder):
         write(folder, f"rgbd/{i}.jpg", picture(i))
 
 
+def record3d_of(folder, frames, world):
+    """As the app wrote it in 2022, with the poses in the coordinates that `world` leads to."""
+    lens, poses = frames[0].camera, [world @ frame.camera.pose for frame in frames]
+    turns = [Rotation.from_matrix(pose[:3, :3]).as_quat(canonical=True) for pose in poses]
+    meta = {
+        "w": lens.width, "h": lens.height, "fps": 2,
+        "K": [lens.fx, 0, 0, 0, lens.fy, 0, lens.cx, lens.cy, 1],
+        "poses": [[*turn, *pose[:3, 3]] for turn, pose in zip(turns, poses, strict=True)],
+    }  # fmt: skip
+    write(folder, "metadata", json.dumps(meta))
+    for i, frame in enumerate(frames):
+        write(
+            folder, f"rgbd/{i}.depth", lzfse.compress((frame.depth / 1e3).astype("<f4").tobytes())
+        )
+
+
 def record3d_exr(folder):
     write(folder, "metadata.json", record3d_metadata())
     (folder / "depth").mkdir()
@@ -151,7 +172,7 @@ def polycam(folder):
 
 def arkitscenes(folder):
     trajectory = ""
-    for i, view in enumerate(views()):
+    for i, view in enumerate(views("z")):
         to_camera = np.linalg.inv(view.camera.pose @ FLIP)
         axis, angle = axis_angle(to_camera[:3, :3])
         trajectory += joined([7.0012 + TIMES[i], *axis * angle, *to_camera[:3, 3]])
@@ -166,7 +187,7 @@ def arkitscenes(folder):
 
 def tum(folder):
     lists = dict.fromkeys(("depth", "rgb", "groundtruth"), "# file: 'freiburg3_xyz.bag'\n")
-    for i, view in enumerate(views()):
+    for i, view in enumerate(views("z")):
         time = 1305031102 + TIMES[i]
         write(folder, f"depth/{time}.png", view.depth * np.uint16(5))
         write(folder, f"rgb/{time}.png", picture(i, (640, 480)))

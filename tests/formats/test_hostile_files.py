@@ -8,6 +8,7 @@ from base64 import b64encode
 from zlib import crc32
 
 import laspy
+import lzfse
 import numpy as np
 import pytest
 import recording_writers as writers
@@ -16,6 +17,7 @@ from test_meshes import OBJ, TEXTURE, write_glb
 from test_recordings import play, zipped
 from test_scans import WRITERS, write_las
 
+from roomsense.formats.guards import limited_to
 from roomsense.formats.scans import obj, read_scan
 from roomsense.support.errors import InputError
 
@@ -64,7 +66,8 @@ TEXTS = {
     "900,000,000 faces": (".ply", PLY + "element edge 900000000\nproperty int a\nend_header\n"),
     "over 16 lists": (".ply", PLY + "property list int int a\n" * 17 + "end_header\n"),
     "2,003 columns": (".ply", PLY + "property int a\n" * 2000 + "end_header\n"),
-    "points more values": (".ply", PLY + "property list int int a\nend_header\n1 2 3 99999999"),
+    "0 of its 1 points": (".ply", PLY + "property list int int a\nend_header\n1 2 3 99999999"),
+    "has a line of over": (".obj", "f 1 \\\n" * 20_000),
     "more values than a line": (".pcd", PCD.format("1 1 1 99999999")),
     "column x does not hold one number": (".pcd", PCD.format("2 1 1 1")),
     "line of over": (".xyz", "1 " * 40_000),
@@ -100,7 +103,7 @@ def test_pcd_whose_few_points_unpack_to_gigabytes(tmp_path):
     header = PCD.format("1 1 1 49999997").partition("ascii")[0] + "binary_compressed\n"
     block = struct.pack("<II", 3_000_000, 200_000_000) + bytes(3_000_000)
     (tmp_path / "a.pcd").write_bytes(header.encode() + block)
-    assert_refused(tmp_path / "a.pcd", "200,000,000 unpacked bytes")
+    assert_refused(tmp_path / "a.pcd", "unpacks to 200 MB, over the limit of 128 MB")
 
 
 def test_npy_with_an_endless_header(tmp_path):
@@ -139,25 +142,34 @@ def test_laz_sizes(tmp_path, cause):
     assert_refused(path, cause)
 
 
-def inline_images(content, count=1):
-    return {"images": [{"uri": "data:image/png;base64," + b64encode(content).decode()}] * count}
+def textured(content, count=1):
+    """So many primitives, each with an image of its own."""
+    attributes, each = {"POSITION": 0, "TEXCOORD_0": 0}, range(count)
+    return {
+        "images": [{"uri": "data:image/png;base64," + b64encode(content).decode()}] * count,
+        "textures": [{"source": k} for k in each],
+        "materials": [{"pbrMetallicRoughness": {"baseColorTexture": {"index": k}}} for k in each],
+        "meshes": [{"primitives": [{"attributes": attributes, "material": k} for k in each]}],
+    }
 
 
-def accessors(*more, corners=6):
-    zeros = [{"count": 4, "type": "VEC3"}] * 2 + [{"count": corners, "type": "SCALAR"}]
-    return {"accessors": [a | {"componentType": 5125} for a in (*zeros, *more)]}
+def accessors(points=4, corners=6, **more):
+    zeros = [{"count": points, "type": "VEC4", **more}] * 2 + [{"count": corners, "type": "SCALAR"}]
+    return {"accessors": [each | {"componentType": 5125} for each in zeros]}
 
 
+MESHOPT = {"buffer": 0, "byteLength": 8, "count": 10**8, "byteStride": 8, "mode": "ATTRIBUTES"}
+COPIES = {"EXT_mesh_gpu_instancing": {"attributes": {"SCALE": 2}}}
 LAYOUTS = {
     "not form a tree": {"nodes": [{"children": [1]}, {"children": [0], "mesh": 0}]},
-    "1,035 parts": {"nodes": [{"children": [i + 1]} for i in range(50)] + [{"mesh": 0}]},
-    "3,000,000 faces": accessors(corners=3_000_000) | {"nodes": [{"mesh": 0}] * 3},
-    "implies zeros": accessors({"count": 300_000, "type": "MAT4"}),
-    "unpacked bytes": accessors(*[{"count": 10**7, "type": "VEC3", "bufferView": 0}] * 2),
-    "gives -900000000": accessors(*({"count": n * 10**8, "type": "VEC3"} for n in (9, -9))),
-    "200,000,000 unpacked": {"bufferViews": [{"buffer": 0, "byteLength": 10**7}] * 20},
-    "48,000,000 texture pixels": inline_images(png_claiming(4000), 3),
-    "not a PNG or JPEG": inline_images(b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 2 2\n"),
+    "1,001 parts": {"nodes": [{"children": [i + 1]} for i in range(1050)] + [{"mesh": 0}]},
+    "300,000 parts": accessors(corners=300_000) | {"nodes": [{"mesh": 0, "extensions": COPIES}]},
+    "3,000,000 faces": accessors(corners=9_000_000),
+    "implies zeros": accessors(900_000),
+    "bytes of an array": accessors(900_000, bufferView=0),
+    "gives -900000000": accessors(-9 * 10**8),
+    "unpacks to 800 MB": {"bufferViews": [{"extensions": {"EXT_meshopt_compression": MESHOPT}}]},
+    "48,000,000 texture pixels": textured(png_claiming(4000), 3),
 }
 
 
@@ -166,15 +178,14 @@ def test_glb_layouts(tmp_path, cause):
     assert_refused(write_glb(tmp_path / "a.glb", **LAYOUTS[cause]), cause)
 
 
-def test_glb_with_a_long_chain_of_nodes(tmp_path):
-    nodes = [{"children": [i + 1]} for i in range(64)] + [{"mesh": 0}]
-    with pytest.raises(InputError, match="over 64 deep"):
-        read_scan(write_glb(tmp_path / "a.glb", nodes=nodes))
+def test_an_image_for_which_pillow_would_run_a_program_is_left_out(tmp_path, caplog):
+    layout = textured(b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 2 2\n")
+    assert read_scan(write_glb(tmp_path / "a.glb", **layout)).colors is None
+    assert "not a PNG or JPEG" in caplog.text
 
 
-def test_glb_with_a_last_chunk_of_gigabytes(tmp_path):
-    path = write_glb(tmp_path / "a.glb")
-    path.write_bytes(path.read_bytes() + HUGE + b"MORE")
+def test_glb_with_a_chunk_of_gigabytes(tmp_path):
+    overwrite(path := write_glb(tmp_path / "a.glb"), 2020, HUGE)
     assert_refused(path, "bytes of a chunk")
 
 
@@ -194,6 +205,7 @@ DAMAGE = {
     "truncated": ("stray", "depth/000000.npy", lambda _: npy_claiming((10**5, 10**5))),
     "x48, over the limit": ("record3d_exr", "depth/0.exr", lambda e: exr_claiming(e, 10**7)),
     "data is damaged": ("record3d", "rgbd/0.conf", lambda z: z[:-20] + b"\xa6" * 10 + z[-20:]),
+    "more than one frame": ("record3d", "rgbd/0.depth", lambda _: lzfse.compress(bytes(1 << 25))),
     "its time is nan": (
         "scanner_app",
         "frame_00000.json",
@@ -229,3 +241,14 @@ def test_zip_bombs(tmp_path, method, cause):
         archive.writestr("metadata", "[" + "{}," * 3_000_000 + "{}]")
     with pytest.raises(InputError, match=cause):
         play(path)
+
+
+def test_a_recordings_text_and_an_archives_directory_are_bounded(tmp_path):
+    writers.record3d(folder := tmp_path / "scan")
+    (folder / "metadata").write_text("[" + "{}," * 1_000_000 + "{}]")
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for number in range(200):
+            archive.writestr(f"{number}".ljust(60_000, "a"), "")
+    for hostile in folder, path:
+        with limited_to(1_000_000), pytest.raises(InputError, match="over the limit of 128 MB"):
+            play(hostile)

@@ -54,7 +54,9 @@ def write_glb(path, **changes):
     }
     text = json.dumps(layout | changes).ljust(2000).encode()
     binary = SQUARE.tobytes() + colors.tobytes() + TRIANGLES.tobytes()
-    chunks = struct.pack("<I4s", 2000, b"JSON") + text + struct.pack("<I4s", 104, b"BIN") + binary
+    chunks = (
+        struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", 104, b"BIN") + binary
+    )
     path.write_bytes(struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks)
     return path
 
@@ -71,6 +73,23 @@ def test_obj_with_a_texture(tmp_path):
     TEXTURE.save(tmp_path / "a.png")
     assert_textured_square(scan := read_scan(write_obj(tmp_path)))
     np.testing.assert_array_equal(read_scan(tmp_path / "a.obj").surface.points, scan.surface.points)
+
+
+def test_obj_with_continued_lines(tmp_path):
+    TEXTURE.save(tmp_path / "a.png")
+    text = "# C:\\scans\\\n" + OBJ.replace(" 4/2 ", " \\\n4/2\\ \r\n").replace("v 1 1", "v 1\\\n1")
+    write_obj(tmp_path).write_text(text)
+    assert_textured_square(read_scan(tmp_path / "a.obj"))
+
+
+def test_obj_keeps_the_order_of_faces_across_materials(tmp_path):
+    (tmp_path / "a.obj").write_text(OBJ + "usemtl other\nf 1 2 4\nusemtl paint\nf 4 3 2\n")
+    assert read_scan(tmp_path / "a.obj").faces.tolist() == [
+        [2, 3, 0],
+        [2, 0, 1],
+        [0, 1, 3],
+        [3, 2, 1],
+    ]
 
 
 def test_glb_with_a_texture(tmp_path):
@@ -100,7 +119,7 @@ def test_obj_reads_nothing_outside_its_folder(tmp_path, caplog, name):
     assert "outside the mesh's folder" in caplog.text
 
 
-def test_glb_reads_no_image_that_it_names(tmp_path):
+def test_glb_reads_no_image_by_an_absolute_path(tmp_path):
     TEXTURE.save(tmp_path / "a.png")
     primitive = {"attributes": {"POSITION": 0, "TEXCOORD_0": 0}, "indices": 2, "material": 0}
     path = write_glb(
@@ -117,8 +136,7 @@ def test_glb_reads_no_image_that_it_names(tmp_path):
     ("changes", "cause"),
     [
         ({"buffers": [{"uri": "../a.bin"}]}, "another file"),
-        ({"extensionsUsed": ["KHR_draco_mesh_compression"]}, "without compression"),
-        ({"accessors": [{"count": 10**9}]}, "over the limit"),
+        ({"accessors": [{"count": 10**9}] * 3}, "over the limit"),
     ],
 )
 def test_glb_that_cannot_be_used(tmp_path, changes, cause):

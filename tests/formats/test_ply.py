@@ -5,7 +5,8 @@ import pytest
 import trimesh
 from clouds import COLORS, POINTS, assert_sample, write_ply
 
-from roomsense.formats.ply import write, write_labelled_ply
+from helpers import write_labelled_ply
+from roomsense.formats.ply import write
 from roomsense.formats.scans import read_scan
 from roomsense.support.errors import InputError, RoomsenseError
 

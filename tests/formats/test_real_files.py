@@ -5,11 +5,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from roomsense.evaluation.orientation import CROPS, count_outcomes
 from roomsense.formats.datasets import open_dataset
-from roomsense.formats.orientation import find_up
+from roomsense.formats.orientation import orient
 from roomsense.formats.recordings import open_recording
 from roomsense.formats.scans import read_scan, sniff_suffix
-from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
+from roomsense.pipeline.scans import level_scan
 from roomsense.support.errors import InputError
 
 RECORDINGS = (
@@ -55,7 +56,8 @@ def test_recordings_line_up_and_stand_upright(data, caplog, name):
     assert not caplog.records
     assert misalignment(timed) < 0.02
     fused = np.concatenate([world_points(frame) for _, frame in timed[:: len(timed) // 60 + 1]])
-    assert find_up(fused) == recording.up == "y"
+    assert (str(recording.orientation), recording.up) == ("y up, in m", "y")
+    assert orient(fused, "y").tilt < 3
 
 
 def test_a_real_video_colours_its_frames(data):
@@ -80,20 +82,31 @@ def test_exported_scans(data, tmp_path, name, count, colored, up):
     scan = read_scan(path)
     assert (len(scan.points), scan.colors is not None) == (count, colored)
     if up:
-        assert find_up(scan.points) == up
+        assert f"{(found := level_scan(scan).orientation).up} {found.unit}" == f"{up} (1, 1, 1)"
     else:
-        with pytest.raises(InputError, match=r"camera's own axes.*--up y or --up z"):
-            find_up(scan.points)
+        with pytest.raises(InputError, match=r"camera's own axes: pass --up=-y"):
+            level_scan(scan)
 
 
-def test_up_is_found_in_every_s3dis_room(data):
-    rooms = open_dataset(data / "s3dis", "train+test", "test")
-    assert len(rooms) == 29
-    for index, room in enumerate(rooms):
-        assert room.frame.up == "z"
-        # Walls along the axes are the hard case.
-        for yaw, up in ((0, "z"), (index * np.pi / 6, "y")):
-            assert find_up(room.frame.points @ yaw_rotation(yaw).T @ TO_Z_UP[up]) == up
+@pytest.mark.parametrize("crop", CROPS)
+@pytest.mark.parametrize("is_tilted", [False, True])
+def test_up_is_found_in_s3dis_rooms_and_is_never_wrong(data, crop, is_tilted):
+    rooms = [room.frame.points for room in open_dataset(data / "s3dis", "test", "test")]
+    counts = count_outcomes(rooms, crop, is_tilted, seed=0)
+    assert (counts.total(), counts["wrong"]) == (48, 0)
+    assert counts["right"] >= 0.9 * 48 or crop != "whole"
+
+
+def test_every_quest_room_is_read_with_no_option(data):
+    for path in (data / "quest").glob("*.ply"):
+        assert str(level_scan(read_scan(path)).orientation).startswith("y up, in m")
+
+
+def test_arkitscenes_lines_up(data, caplog):
+    recording = open_recording(data / "arkitscenes/40777063")
+    assert (recording.length, str(recording.orientation)) == (200, "z up, in m")
+    assert misalignment(list(recording.frames(False))) < 0.02
+    assert not caplog.records
 
 
 def test_nyuv2_has_its_usual_splits(data):

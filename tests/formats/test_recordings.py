@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 import zipfile
 
@@ -7,7 +8,8 @@ import pytest
 import recording_writers as writers
 from PIL import Image
 
-from roomsense.formats.recordings import files, is_recording, open_recording
+from roomsense.formats import files
+from roomsense.formats.recordings import is_recording, open_recording
 from roomsense.support.errors import InputError
 
 LAYOUTS = ("stray", "record3d", "record3d_exr", "scanner_app", "polycam", "arkitscenes", "tum")
@@ -40,7 +42,7 @@ def pictures(frames):
 
 
 def assert_same_geometry(frames, lens=None):
-    for frame, view in zip(frames, writers.views(), strict=True):
+    for frame, view in zip(frames, writers.views(frames[0].up), strict=True):
         camera = frame.camera
         assert frame.depth.dtype == np.uint16
         np.testing.assert_array_equal(frame.depth, view.depth)
@@ -112,7 +114,7 @@ def test_damaged_frames_are_skipped_and_summed_up(stray, caplog):
 
 def test_oversized_members_are_not_read(stray, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
-    with pytest.raises(InputError, match=r"odometry\.csv has \d+ bytes, over the limit"):
+    with pytest.raises(InputError, match=r"odometry\.csv has [\d.]+ MB, over the limit"):
         open_recording(zipped(stray))
 
 
@@ -134,3 +136,51 @@ def test_what_cannot_be_played_is_explained(tmp_path):
     shutil.rmtree(tmp_path / "b/keyframes/depth")
     with pytest.raises(InputError, match="3 frames without depth"):
         open_recording(tmp_path / "b")
+
+
+@pytest.mark.parametrize("has_images", [True, False])
+def test_polycams_corrected_cameras_may_lack_their_size(tmp_path, caplog, has_images):
+    writers.polycam(tmp_path)
+    keyframes = tmp_path / "keyframes"
+    shutil.copytree(keyframes / "cameras", keyframes / "corrected_cameras")
+    if has_images:
+        shutil.copytree(keyframes / "images", keyframes / "corrected_images")
+    for path in (keyframes / "corrected_cameras").iterdir():
+        record = json.loads(path.read_text())
+        path.write_text(
+            json.dumps({k: v for k, v in record.items() if k not in ("width", "height")})
+        )
+    assert_same_geometry(play(tmp_path))
+    assert not caplog.records
+
+
+def test_polycams_other_medium_confidence(tmp_path):
+    writers.polycam(tmp_path)
+    for path in (tmp_path / "keyframes/confidence").iterdir():
+        Image.fromarray(np.uint8([0, 54, 255])[writers.LEVELS]).save(path)
+    np.testing.assert_array_equal(
+        play(tmp_path)[0].confidence, np.array([0, 127, 255])[writers.LEVELS]
+    )
+
+
+def test_a_stated_axis_turns_the_frames_to_the_layouts_own(tmp_path):
+    world = np.eye(4)
+    world[:3, :3] = np.diag([1, -1, -1])
+    writers.record3d_of(tmp_path, writers.views(), world)
+    recording = open_recording(tmp_path, up="-y")
+    assert (recording.up, recording.orientation.up) == ("y", "-y")
+    for (_, frame), view in zip(recording.frames(), writers.views(), strict=True):
+        np.testing.assert_allclose(frame.camera.pose[1], view.camera.pose[1], atol=0.02)
+
+
+def test_key_frames_leave_out_what_adds_nothing(tmp_path):
+    still, moved = writers.views()[0], writers.views()[2]
+    writers.record3d_of(tmp_path, [still] * 120 + [moved] * 120, np.eye(4))
+    (tmp_path / "metadata").write_text(
+        (tmp_path / "metadata").read_text().replace('"fps": 2', '"fps": 64')
+    )
+    for number in range(240):
+        writers.write(tmp_path, f"rgbd/{number}.jpg", writers.picture(0, (8, 6)))
+    taken = [(round(64 * t), f.image is not None) for t, f in open_recording(tmp_path).key_frames()]
+    assert [number for number, _ in taken] == [*range(0, 120, 16), *range(120, 240, 16)]
+    assert [number for number, has_image in taken if has_image] == [0, 120]

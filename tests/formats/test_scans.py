@@ -1,7 +1,7 @@
 import struct
 
+import imagecodecs
 import laspy
-import lzf
 import numpy as np
 import pytest
 from clouds import COLORS, POINTS, assert_sample, write_ply
@@ -25,7 +25,7 @@ def write_pcd(path, encoding="binary", rgb=PACKED):
         body = np.rec.fromarrays(columns).tobytes()
     else:
         plain = b"".join(column.tobytes() for column in columns)
-        packed = lzf.compress(plain, 200)
+        packed = imagecodecs.lzf_encode(plain, out=200)
         body = struct.pack("<II", len(packed), len(plain)) + packed
     path.write_bytes(header.encode() + body)
 
@@ -58,7 +58,7 @@ def test_a_file_without_a_name_is_recognised(tmp_path, suffix):
 
 def test_other_bytes_are_not_recognised():
     with pytest.raises(InputError, match="none of the scan formats"):
-        sniff_suffix(b"PK\x03\x04\x14\x00")
+        sniff_suffix(b"GIF89a\x01\x00")
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
@@ -100,7 +100,7 @@ def test_truncation_is_named(tmp_path, suffix):
         read_scan(path)
 
 
-@pytest.mark.parametrize("suffix", [*SUFFIXES, ".e57"])
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".fbx"])
 @pytest.mark.parametrize("content", [b"", np.random.default_rng(0).bytes(3000)], ids=len)
 def test_rubbish_gives_an_error_naming_the_file(tmp_path, suffix, content):
     (path := tmp_path / f"bad{suffix}").write_bytes(content)

@@ -45,7 +45,7 @@ def fuzz_one(data):
     assert not watch.starved, "a small input asked for too much memory"
 
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "formats"))
+sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("formats", "")]
 target, *options = sys.argv[1:]
 with atheris.instrument_imports(["roomsense"], UNINSTRUMENTED):
     from roomsense.formats.guards import OUT_OF_MEMORY

@@ -12,7 +12,7 @@ from roomsense.geometry.viewpoints import choose_poses
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.pipeline import scan_views
 from roomsense.pipeline.scan_surface import ScanSurface
-from roomsense.pipeline.scans import for_scans, label_scan
+from roomsense.pipeline.scans import for_scans, label_levelled, level_scan
 from roomsense.segmenters.base import Segmenter
 from roomsense.synthetic.phone import render
 from roomsense.synthetic.room import generate_room
@@ -87,6 +87,8 @@ def test_only_a_vision_model_and_a_coloured_cloud_get_views(encoder, room):
 def test_a_scan_file_gets_views_by_default(encoder, room):
     scan = Scan(room.frame.points[::40], room.frame.colors[::40])
     assert (
-        label_scan(scan, "z", "m", load_model(for_scans("auto", True)), None, None)[0].source
+        label_levelled(
+            level_scan(scan, "z"), load_model(for_scans("auto", True)), None, None
+        ).source
         == "vision"
     )

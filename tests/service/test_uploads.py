@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from roomsense.formats.labelled_cloud import LabelledCloud
+from roomsense.frames.orientation import Orientation
 from serving import eventually, gate, http, running
 
 
@@ -17,7 +18,7 @@ from serving import eventually, gate, http, running
 def coloured_scan(room):
     points, colors = room.frame.points[::3], room.frame.colors[::3]
     labels, file = np.zeros(len(points), np.uint8), io.BytesIO()
-    LabelledCloud(points, labels, labels, ("any",), "z", colors).save(file)
+    LabelledCloud(points, labels, labels, ("any",), Orientation.level("z"), colors).save(file)
     return file.getvalue()
 
 

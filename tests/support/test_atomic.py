@@ -29,12 +29,13 @@ def write(path):
         file.write(bytes(100_000))
 """,
     "ply": """
-from roomsense.formats.ply import write_labelled_ply
-write = lambda path: write_labelled_ply(path, points, labels, labels, ["wall"])
+from roomsense.formats.ply.write import labelled_columns, write_ply
+write = lambda path: write_ply(path, {"vertex": labelled_columns(points, None, labels, labels)})
 """,
     "picture": """
 from roomsense.formats.picture import draw_cloud
-write = lambda path: draw_cloud(path, points, labels, ["wall"], "z")
+from roomsense.frames.orientation import Orientation
+write = lambda path: draw_cloud(path, points, labels, ["wall"], Orientation.level("z"))
 """,
     "profile": """
 from roomsense.pipeline.profile import Profile, Slimmer

@@ -21,6 +21,14 @@ class _EscapingFormatter(logging.Formatter):
         return escaped(super().format(record), keep="\n")
 
 
+def _with_joined_axes(arguments: Sequence[str]) -> list[str]:
+    """argparse would take the second word of `--up -y` for an option."""
+    joined: list[str] = []
+    for word in arguments:
+        joined.append(f"{joined.pop()}={word}" if joined[-1:] == ["--up"] else word)
+    return joined
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("roomsense", description="Live indoor labels for AR depth.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -29,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    args = parser.parse_args(arguments)
+    args = parser.parse_args(_with_joined_axes(sys.argv[1:] if arguments is None else arguments))
     log = logging.getLogger("roomsense")
     log.handlers = [logging.StreamHandler()]
     log.handlers[0].setFormatter(_EscapingFormatter())

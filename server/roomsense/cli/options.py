@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+_UP = ("auto", "x", "y", "z", "-x", "-y", "-z")
 _SLIMMER_OPTIONS = ("simplify", "cell", "ratio", "cluster_size", "k")
 
 
@@ -31,6 +32,13 @@ def add_labels(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--labels", metavar="SET", help="indoor, arkit, roomplan, nyu13, nyu40 or nyu50"
     )
+
+
+def add_up(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--up", type=lambda text: text.lower().removeprefix("+"), choices=_UP,
+        default="auto", help="the axis that is roughly up (default: find it)",
+    )  # fmt: skip
 
 
 def add_provider(parser: ArgumentParser) -> None:

@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "recording", type=Path, metavar="RECORDING", help="a folder, zip or recorded session"
     )
     connecting.add_session(parser)
+    options.add_up(parser)
     parser.add_argument("--clients", type=number(int, 1, 256), default=1)
     parser.add_argument(
         "--fps", type=number(float, 0), help="default: the recording's pace; 0: one frame at a time"
@@ -39,30 +40,40 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from tqdm import tqdm
+
     from roomsense.client.connection import Client
-    from roomsense.client.encoded import EncodedFrames
     from roomsense.client.replay import replay
     from roomsense.client.report import format_report, summarise
+    from roomsense.client.streamed import frames_to_play
     from roomsense.formats.recordings import open_recording
 
     if any(
         out and out.exists() and out.samefile(args.recording) for out in (args.save, args.picture)
     ):
         raise InputError(f"writing to {args.recording} would replace the recording")
-    recording = open_recording(args.recording)
+    recording = open_recording(args.recording, args.up)
     given = connecting.session_options(args) | options.slimmer_options(args)
     hello = _inherited(recording.hello, given)
     if args.new_origin is not None:
         hello.pop("space", None)  # The frames are no longer in it.
     hello |= given
     Client(args.url, **hello, up=recording.up).close()  # Fail before the slow encoding, not after.
-    frames = EncodedFrames.of(recording, not args.no_images, args.new_origin)
+    frames = frames_to_play(recording, not args.no_images, args.new_origin)
     is_saved = bool(args.save or args.picture)
-    logs = replay(frames, args.url, hello, args.clients, args.fps, args.duration, is_saved)
+    total = None if args.duration else recording.length
+    with tqdm(
+        desc="playing", total=total, unit=" frames", leave=False, delay=2, mininterval=1
+    ) as bar:
+        logs = replay(
+            frames, args.url, hello, args.clients, args.fps, args.duration, is_saved, bar.update
+        )
     report = summarise(logs)
     print(json.dumps(report, indent=2) if args.json else format_report(report))
     if is_saved:
-        logs[0].cloud(frames).save(args.save, args.picture)
+        logs[0].cloud(frames, recording.orientation if args.new_origin is None else None).save(
+            args.save, args.picture
+        )
 
 
 def _inherited(recorded: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Frames encoded beforehand, so that playing them costs the clients little."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import count
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain, count
+from typing import NamedTuple
 
 import msgpack
 import numpy as np
@@ -16,58 +17,83 @@ from roomsense.support.errors import InputError
 from roomsense.support.packing import unpack
 
 
-@dataclass(frozen=True)
+class EncodedFrame(NamedTuple):
+    number: int
+    time: float
+    template: bytes
+    stretch: int = 0  # In a recorded session, this many resets came before it.
+
+    def decoded(self, up: str) -> Frame:
+        return read_frame(unpack(with_id(self.template, 0)), up)
+
+
 class EncodedFrames:
-    times: list[float]
-    templates: list[bytes]
-    up: str
-    # Only of a recorded session: how many resets came before each frame.
-    stretches: list[int] | None = None
+    """The frames from `first` to `last` are in memory. Here that is all of them."""
+
+    def __init__(self, frames: Iterable[EncodedFrame], up: str, is_session: bool = False) -> None:
+        self.kept, self.up, self.is_session = {f.number: f for f in frames}, up, is_session
+        self.first, self.last, self.is_complete = 0, len(self.kept) - 1, True
 
     @classmethod
     def encode(cls, frames: Iterable[TimedFrame]) -> EncodedFrames:
-        encoded = [(time, frame_template(frame), frame.up) for time, frame in frames]
-        if not encoded:
+        frames = iter(frames)
+        if (first := next(frames, None)) is None:
             raise InputError("there are no frames to play")
-        times, templates, ups = zip(*encoded, strict=True)
-        return cls(list(times), list(templates), ups[0])
+        return cls(_encoded(chain([first], frames)), first[1].up)
 
-    @classmethod
-    def of(
-        cls, recording: Recording, with_images: bool = True, origin_seed: int | None = None
-    ) -> EncodedFrames:
-        """With an `origin_seed`, the frames get a random heading and origin."""
-        if origin_seed is not None:
-            world = random_origin(np.random.default_rng(origin_seed), recording.up)
-            frames = recording.frames(with_images)
-            return cls.encode((time, in_other_world(frame, world)) for time, frame in frames)
-        if recording.sent is None:
-            return cls.encode(recording.frames(with_images))
-        left_out = ("id",) if with_images else ("id", "image", "image_camera")
-        sent = [(time, _template(data, left_out), n) for time, n, data in recording.sent()]
-        times, templates, stretches = map(list, zip(*sent, strict=True))
-        return cls(times, templates, recording.up, stretches)
+    def playing(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
-    @property
-    def is_session(self) -> bool:
-        return self.stretches is not None
+    def get(self, index: int) -> EncodedFrame | None:
+        """None if it has not been read yet."""
+        return self.kept.get(index)
 
-    def stretch(self, index: int) -> int:
-        return self.stretches[index] if self.stretches else 0
+    def in_order(self) -> Iterator[EncodedFrame]:
+        return iter(self.kept.values())
 
-    def frame(self, index: int) -> Frame:
-        message = unpack(with_id(self.templates[index], 0))
-        return read_frame(message, self.up)
+    def schedule(
+        self, start: int, fps: float | None, is_once: bool = False
+    ) -> Iterator[tuple[float, EncodedFrame] | None]:
+        """Each frame and when it is due, or None while the next is awaited.
 
-    def schedule(self, start: int, fps: float | None) -> Iterator[tuple[float, int]]:
-        """When each frame is due. It turns round at the ends, so that the camera never jumps."""
-        last, due, previous = len(self.times) - 1, 0.0, start
-        for step in count(start):
-            index = last - abs(last - step % (2 * last)) if last else 0
-            if step > start and fps != 0:
-                due += 1 / fps if fps else abs(self.times[index] - self.times[previous]) or 1 / 30
-            yield due, index
-            previous = index
+        It turns round at the ends, so that the camera never jumps.
+        """
+        due, index, step, previous = 0.0, start, 1, None
+        for played in count():
+            while (frame := self.get(index)) is None:
+                if self.is_complete and index > self.last:
+                    index, step = max(self.last - 1, self.first), -1
+                else:
+                    yield None
+            if is_once and self.is_complete and played > self.last:
+                return
+            if previous is not None and fps != 0:
+                due += 1 / fps if fps else abs(frame.time - previous.time) or 1 / 30
+            yield due, frame
+            step = 1 if frame.number <= self.first else step
+            index, previous = frame.number + step, frame
+
+
+def encoded_recording(
+    recording: Recording, with_images: bool = True, origin_seed: int | None = None
+) -> Iterator[EncodedFrame]:
+    """With an `origin_seed`, the frames get a random heading and origin."""
+    if origin_seed is not None:
+        world = random_origin(np.random.default_rng(origin_seed), recording.up)
+        return _encoded(
+            (time, in_other_world(f, world)) for time, f in recording.frames(with_images)
+        )
+    if recording.sent is None:
+        return _encoded(recording.frames(with_images))
+    left_out = ("id",) if with_images else ("id", "image", "image_camera")
+    return (
+        EncodedFrame(number, time, _template(data, left_out), stretch)
+        for number, (time, stretch, data) in enumerate(recording.sent())
+    )
+
+
+def _encoded(frames: Iterable[TimedFrame]) -> Iterator[EncodedFrame]:
+    return (EncodedFrame(n, time, frame_template(frame)) for n, (time, frame) in enumerate(frames))
 
 
 def _template(message: bytes, left_out: tuple[str, ...]) -> bytes:

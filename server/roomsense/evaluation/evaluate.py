@@ -13,7 +13,7 @@ from roomsense.frames.frame import Frame
 from roomsense.frames.result import Result
 from roomsense.labels import LabelSet
 from roomsense.pipeline.pipeline import Pipeline
-from roomsense.pipeline.scans import label_scan
+from roomsense.pipeline.scans import label_levelled, level_scan
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.models import Model
 from roomsense.support.terminal import format_table
@@ -24,8 +24,8 @@ _FPS = 30
 def label_as_scan(frame: Frame, model: Model, labels: LabelSet | None, slimmer: Slimmer) -> Result:
     """Label a cloud that has no camera as `roomsense segment` labels a scan file."""
     assert frame.points is not None
-    scan = Scan(frame.points, frame.colors)
-    return label_scan(scan, frame.up, "m", model, labels, slimmer)[0]
+    levelled = level_scan(Scan(frame.points, frame.colors), frame.up, "m")
+    return label_levelled(levelled, model, labels, slimmer)
 
 
 class RunningScore:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from roomsense.support.errors import InputError
-from roomsense.support.terminal import escaped
+from roomsense.support.terminal import escaped, megabytes
 
 MAX_POINTS = 100_000_000
 OUT_OF_MEMORY = "there is not enough memory for it"
@@ -47,6 +47,18 @@ def reading(name: Path | str) -> Iterator[None]:
 
 
 @contextmanager
+def in_rust() -> Iterator[None]:
+    """Report what a decoder that is written in Rust raises."""
+    try:
+        yield
+    except BaseException as error:
+        # A panic arrives as a class that cannot be imported, and is no Exception.
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise InputError(f"its points are truncated or damaged: {error}") from error
+        raise
+
+
+@contextmanager
 def limited_to(most_points: int) -> Iterator[None]:
     """Make `check_count` use another limit on points, in this thread."""
     previous = _most_points.set(most_points)
@@ -60,22 +72,29 @@ def point_limit() -> int:
     return _most_points.get()
 
 
-def check_count(count: int, what: str = "points") -> None:
-    """Refuse a count over its limit. `what` is "points" or a key of `_ALLOWANCES`."""
+def allowance(what: str) -> int:
+    """`what` is "points" or a key of `_ALLOWANCES`."""
     most = point_limit()
-    if what != "points":
-        most = _ALLOWANCES[what] * max(most // 1_000_000, 1)
+    return most if what == "points" else _ALLOWANCES[what] * max(most // 1_000_000, 1)
+
+
+def check_count(count: int, what: str = "points") -> None:
+    """Refuse a count over its `allowance`."""
     if count < 0:
         raise InputError(f"its header gives {count} {what}")
-    if count > most:
-        raise InputError(
-            f"it has {count:,} {what}, over the limit of {most:,}: split or thin it", "too_large"
-        )
+    if count > (most := allowance(what)):
+        fault = f"it has {count:,} {what}, over the limit of {most:,}"
+        if what == "unpacked bytes":
+            fault = f"it unpacks to {megabytes(count)}, over the limit of {megabytes(most)}"
+        raise InputError(f"{fault}: split or thin it", "too_large")
 
 
 def check_complete(found: int, expected: int, what: str = "points") -> None:
     if found < expected:
-        raise InputError(f"it is truncated: it holds {found:,} of its {expected:,} {what}")
+        amounts = f"{found:,} of its {expected:,} {what}"
+        if what == "bytes" and expected >= 1e6:
+            amounts = f"{megabytes(found)} of its {megabytes(expected)}"
+        raise InputError(f"it is truncated: it holds {amounts}")
 
 
 def _cause(error: Exception) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from roomsense.formats.guards import check_count, reading
+from roomsense.formats.guards import reading
 from roomsense.frames.frame import MAX_IMAGE_PIXELS
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.support.arrays import Array, Bytes
@@ -29,20 +29,15 @@ def decode_image(content: bytes) -> Array:
 
 
 def decode_texture(content: bytes) -> Bytes:
+    """The image as RGB, shrunk because a mesh can have many textures far finer than its samples."""
     with _opened(content, _TEXTURE_FORMATS) as image:
-        check_count(image.width * image.height, "texture pixels")
-        return texture_pixels(image)
+        image.thumbnail((_MAX_TEXTURE_SIDE, _MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
+        return np.asarray(image.convert("RGB"))
 
 
 def texture_area(content: bytes) -> int:
     with _opened(content, _TEXTURE_FORMATS) as image:
         return image.width * image.height
-
-
-def texture_pixels(image: Image.Image) -> Bytes:
-    """The image as RGB, shrunk because a mesh can have many textures far finer than its samples."""
-    image.thumbnail((_MAX_TEXTURE_SIDE, _MAX_TEXTURE_SIDE), Image.Resampling.NEAREST)
-    return np.asarray(image.convert("RGB"))
 
 
 def image_size(content: bytes) -> tuple[int, int]:

@@ -1,12 +1,13 @@
 """Triangle meshes, and even samples of their surface."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from roomsense.formats.columns import color_bytes
-from roomsense.formats.guards import point_limit
+from roomsense.formats.guards import check_count, point_limit
 from roomsense.formats.scan import Scan
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.errors import InputError
@@ -15,78 +16,100 @@ SAMPLE_SPACING = 0.02
 MAX_SAMPLES = 2_000_000
 UNKNOWN_GREY = 128  # for the uncoloured parts of a coloured mesh
 
-_FACES_AT_ONCE = 1 << 18
+_AT_ONCE = 1 << 18
 
 
-@dataclass(frozen=True, eq=False)
-class MeshPart:
-    """Triangles that share a material."""
-
-    faces: Array  # F x 3 vertex numbers
-    texture: Bytes | None = None  # rows x columns x 3
-    uv: Array | None = None  # F x 3 x 2, with v = 0 at the bottom of the texture
+class Texturing(NamedTuple):
+    images: Sequence[Bytes | None]  # each is rows x columns x 3, or None if it is missing
+    image_of: Array  # for each face; -1 for none
+    uv: Array  # F x 3 x 2, with v = 0 at the bottom of the image
 
 
-def fan(corners: Array) -> Array:
-    """Polygons with the same number of corners (F x K x ...) as triangles."""
-    order = np.array([(0, k, k + 1) for k in range(1, corners.shape[1] - 1)], int).reshape(-1, 3)
-    return corners[:, order].reshape(-1, 3, *corners.shape[2:])
+def fan(sides: Array) -> tuple[Array, Array]:
+    """Cut polygons into triangles. Gives their corners among all corners, and their polygons."""
+    sides = sides.astype(np.int64)
+    counts = np.maximum(sides - 2, 0)
+    check_count(int(counts.sum()), "faces")
+    if (sides == 3).all():
+        return np.arange(3 * len(sides)).reshape(-1, 3), np.arange(len(sides))
+    polygon_of = np.repeat(np.arange(len(sides)), counts)
+    first = (np.cumsum(sides) - sides)[polygon_of]
+    second = first + 1 + np.arange(len(first)) - (np.cumsum(counts) - counts)[polygon_of]
+    return np.column_stack([first, second, second + 1]), polygon_of
 
 
-def with_surface(vertices: Scan, parts: Sequence[MeshPart]) -> Scan:
-    """The vertices, coloured by any textures, with samples of the triangles between them."""
-    points, parts = vertices.points, [part for part in parts if len(part.faces)]
-    for part in parts:
-        if part.faces.min() < 0 or part.faces.max() >= len(points):
-            raise InputError(f"a face refers to a vertex that is not among its {len(points):,}")
-    colors = _vertex_colors(vertices, parts)
-    areas = [_areas(points, part.faces) for part in parts]
-    total = sum(float(area.sum()) for area in areas)
-    area_each = max(SAMPLE_SPACING**2, total / min(MAX_SAMPLES, point_limit()))
-    rng = np.random.default_rng(0)
-    samples, sample_colors = [points[:0]], [np.empty((0, 3), np.uint8)]
-    for part, area in zip(parts, areas, strict=True):
-        ends = np.cumsum(area)
-        marks = (np.arange(int(ends[-1] / area_each)) + 0.5) * area_each
-        for start in range(0, len(marks), _FACES_AT_ONCE):
-            chosen = np.searchsorted(ends, marks[start : start + _FACES_AT_ONCE])
-            weights = rng.dirichlet(np.ones(3), len(chosen))[:, :, None]
-            corners = part.faces[chosen]
-            samples.append((points[corners] * weights).sum(axis=1).astype(points.dtype))
-            if part.texture is not None and part.uv is not None:
-                sample_colors.append(
-                    _look_up(part.texture, (part.uv[chosen] * weights).sum(axis=1))
-                )
-            elif colors is not None:
-                sample_colors.append(
-                    np.rint((colors[corners] * weights).sum(axis=1)).astype(np.uint8)
-                )
-    surface_colors = None if colors is None else color_bytes(np.concatenate(sample_colors))
-    if colors is not None and surface_colors is None:
-        colors = color_bytes(colors)
-    if colors is not None:  # Vertices and samples both have colours or neither, to be joined.
-        surface_colors = np.concatenate(sample_colors)
-    surface = Scan(np.concatenate(samples), surface_colors) if len(samples) > 1 else None
-    return Scan(points, colors, vertices.properties, surface)
+def strip(corners: Array) -> Array:
+    """The triangles of a strip, all wound the same way. A negative corner starts a new strip."""
+    check_count(len(corners), "faces")
+    places = np.arange(max(len(corners) - 2, 0))
+    last_break = np.maximum.accumulate(np.where(corners[: len(places)] < 0, places, -1))
+    is_odd = (places - last_break + 1) % 2
+    triangles = corners[np.column_stack([places, places + 1 + is_odd, places + 2 - is_odd])]
+    return triangles[(triangles >= 0).all(axis=1)]
 
 
-def _vertex_colors(vertices: Scan, parts: Sequence[MeshPart]) -> Bytes | None:
-    colors = vertices.colors
-    for part in parts:
-        if part.texture is not None and part.uv is not None:
-            if colors is None:
-                colors = np.full((len(vertices.points), 3), UNKNOWN_GREY, np.uint8)
-            colors[part.faces] = _look_up(part.texture, part.uv)
+def with_surface(vertices: Scan, faces: Array, texturing: Texturing | None = None) -> Scan:
+    """The vertices, coloured by any textures, with their triangles and samples of those."""
+    points, colors = vertices.points, vertices.colors
+    if not len(faces):
+        return vertices
+    if not 0 <= faces.min() <= faces.max() < len(points):
+        raise InputError(f"a face refers to a vertex that is not among its {len(points):,}")
+    faces = faces.astype(np.int32)
+    if texturing is None or all(image is None for image in texturing.images):
+        texturing = None
+    else:
+        colors = np.full((len(points), 3), UNKNOWN_GREY, np.uint8) if colors is None else colors
+        for start in range(0, len(faces), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            colors[faces[part]] = _painted(colors[faces[part]], texturing, part, texturing.uv[part])
+    surface = _samples(points, colors, faces, texturing)
+    # Vertices and samples both have colours or neither, so that they can be joined.
+    if colors is not None and surface.colors is not None:
+        is_plain = color_bytes(surface.colors) is None and color_bytes(colors) is None
+        colors, surface = (None, replace(surface, colors=None)) if is_plain else (colors, surface)
+    return replace(
+        vertices, colors=colors, faces=faces, surface=surface if len(surface.points) else None
+    )
+
+
+def _samples(
+    points: Array, colors: Bytes | None, faces: Array, texturing: Texturing | None
+) -> Scan:
+    ends, rng = np.cumsum(_areas(points, faces)), np.random.default_rng(0)
+    area_each = max(SAMPLE_SPACING**2, ends[-1] / min(MAX_SAMPLES, point_limit()))
+    face_of = np.searchsorted(ends, (np.arange(int(ends[-1] / area_each)) + 0.5) * area_each)
+    samples = np.empty((len(face_of), 3), points.dtype)
+    paints = None if colors is None else np.empty(samples.shape, np.uint8)
+    for start in range(0, len(face_of), _AT_ONCE):
+        chosen = face_of[part := slice(start, start + _AT_ONCE)]
+        weights, corners = rng.dirichlet(np.ones(3), len(chosen))[:, None], faces[chosen]
+        samples[part] = (weights @ points.take(corners, axis=0))[:, 0]
+        if colors is not None and paints is not None:
+            paints[part] = np.rint(weights @ colors.take(corners, axis=0))[:, 0]
+            if texturing is not None:
+                uv = (weights @ texturing.uv[chosen])[:, 0]
+                paints[part] = _painted(paints[part], texturing, chosen, uv)
+    return Scan(samples, paints, {"face": face_of})
+
+
+def _painted(colors: Bytes, texturing: Texturing, faces: Array | slice, uv: Array) -> Bytes:
+    """Each row of `colors` belongs to one of the `faces`, and takes its texture if it has one."""
+    order = np.argsort(image_of := texturing.image_of[faces], kind="stable")
+    numbers, starts = np.unique(image_of[order], return_index=True)
+    for number, rows in zip(numbers, np.split(order, starts[1:]), strict=True):
+        if 0 <= number < len(texturing.images) and (image := texturing.images[number]) is not None:
+            colors[rows] = _look_up(image, uv[rows])
     return colors
 
 
 def _areas(points: Array, faces: Array) -> Array:
     areas = np.empty(len(faces))
-    for start in range(0, len(faces), _FACES_AT_ONCE):
-        a, b, c = points[faces[start : start + _FACES_AT_ONCE].T].astype(np.float64)
+    for start in range(0, len(faces), _AT_ONCE):
+        a, b, c = points.take(faces[start : start + _AT_ONCE].T, axis=0).astype(np.float64)
         with np.errstate(all="ignore"):
             areas[start : start + len(a)] = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
-    return np.nan_to_num(areas, posinf=0)
+    return np.where(areas < 1e30, areas, 0)
 
 
 def _look_up(texture: Bytes, uv: Array) -> Bytes:

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from roomsense.frames.orientation import Orientation
 from roomsense.geometry.propagate import nearest_in_tree
-from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
+from roomsense.geometry.rotations import yaw_rotation
 from roomsense.labels import NO_LABEL, class_colors
 from roomsense.support.arrays import Array, Bytes
 from roomsense.support.atomic import replacing
@@ -19,13 +20,15 @@ _ELEVATION = np.radians(50)
 _PAPER = (250, 250, 248)
 
 
-def draw_cloud(path: Path, points: Array, labels: Bytes, classes: Sequence[str], up: str) -> None:
+def draw_cloud(
+    path: Path, points: Array, labels: Bytes, classes: Sequence[str], orientation: Orientation
+) -> None:
     (shown,) = np.nonzero(labels != NO_LABEL)
     if not len(shown):
         raise InputError("there are no labelled points to draw")
     counts = np.bincount(labels[shown], minlength=len(classes))
     shown = shown[:: len(shown) // _MAX_POINTS + 1]
-    points, labels = (points[shown] - points[shown[0]]) @ TO_Z_UP[up].T, labels[shown]
+    points, labels = (points[shown] - points[shown[0]]) @ orientation.to_level.T, labels[shown]
     points = points @ yaw_rotation(0.5 - _wall_direction(points)).T
     is_open = _cut_open(points, labels, classes)
     colors = class_colors(classes)

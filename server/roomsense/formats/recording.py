@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roomsense.frames.frame import Frame
+from roomsense.frames.motion import KeyFrames
+from roomsense.frames.orientation import Orientation
 
 TimedFrame = tuple[float, Frame]  # seconds from the first frame
 
@@ -22,7 +24,9 @@ class Recording:
     """Depth frames with poses. They are read on demand, so they may be larger than memory.
 
     - `kind` names the app or dataset, such as "Stray Scanner", or is "session".
-    - `up` is the world's up axis, "y" or "z".
+    - `up` is the up axis of its frames, "y" or "z".
+    - `orientation` says which way is up in the file. If that is not `up`, the frames are levelled.
+    - `seconds` is the time from its first frame to its last.
     - `length` is the number of frames. `frames` yields fewer if some turn out to be damaged.
 
     A session that a server recorded also has its `hello`, and its frames as they were `sent`.
@@ -31,7 +35,9 @@ class Recording:
     kind: str
     up: str
     length: int
-    _read_frames: Callable[[bool], Iterator[TimedFrame]] = field(repr=False)
+    seconds: float = field(repr=False)
+    orientation: Orientation = field(repr=False)
+    _read_frames: Callable[[bool, KeyFrames | None], Iterator[TimedFrame]] = field(repr=False)
     hello: dict[str, Any] = field(default_factory=dict, repr=False)
     sent: Callable[[], Iterator[SentFrame]] | None = field(default=None, repr=False)
 
@@ -41,4 +47,8 @@ class Recording:
         Depth is uint16 millimetres, confidence runs from 0 to 255, and images are JPEGs, which
         from an app's files have at most 640 pixels a side. Reading is faster without images.
         """
-        return self._read_frames(with_images)
+        return self._read_frames(with_images, None)
+
+    def key_frames(self) -> Iterator[TimedFrame]:
+        """Those of `frames` that add something, with about one image a second."""
+        return self._read_frames(True, KeyFrames())

@@ -1,6 +1,5 @@
 """Files with a text header and then a known number of rows, as PLY, PCD and NPY are."""
 
-import io
 import os
 import struct
 from collections.abc import Iterator
@@ -29,20 +28,6 @@ def header_lines(file: BinaryIO) -> Iterator[str]:
     raise InputError("its header never ends" if file.tell() else "it is empty")
 
 
-def npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """The shape, whether it is stored by column, and the type. Reading stops before the values."""
-    # NumPy would allocate any length that it reads.
-    head = io.BytesIO(file.read(_MAX_HEADER_BYTES))
-    if np.lib.format.read_magic(head) == (1, 0):
-        shape, by_column, kind = np.lib.format.read_array_header_1_0(head)
-    else:
-        shape, by_column, kind = np.lib.format.read_array_header_2_0(head)
-    if kind.hasobject:
-        raise InputError("it holds pickled objects; save a plain array of numbers")
-    file.seek(head.tell())
-    return shape, by_column, kind
-
-
 def short_lines(file: TextIO) -> Iterator[str]:
     """The lines without their endings. A very long one is refused, as splitting it takes memory."""
     return chain.from_iterable(_line_blocks(file))
@@ -51,9 +36,13 @@ def short_lines(file: TextIO) -> Iterator[str]:
 def _line_blocks(file: TextIO) -> Iterator[list[str]]:
     while text := file.read(4 * _MAX_LINE) + file.readline(_MAX_LINE + 1):
         lines = text.removesuffix("\n").split("\n")
-        if max(map(len, lines)) > _MAX_LINE:
-            raise InputError(f"it has a line of over {_MAX_LINE:,} characters", "too_large")
+        check_line(max(map(len, lines)))
         yield lines
+
+
+def check_line(length: int) -> None:
+    if length > _MAX_LINE:
+        raise InputError(f"it has a line of over {_MAX_LINE:,} characters", "too_large")
 
 
 def check_width(count: int) -> None:

@@ -1,9 +1,8 @@
 """How a camera moves between frames."""
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,19 +12,31 @@ from roomsense.support.arrays import Array
 
 _METRES, _RADIANS = 0.1, math.radians(6)
 _NEAR_METRES, _NEAR_RADIANS = 0.5, math.radians(35)
+# An image takes a good part of a second to label. Depth is cheap, and repeats steady the surface.
+_IMAGE_SECONDS, _DEPTH_SECONDS = 0.95, 0.25
 
 
-def new_views(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """The frames taken after the camera moved or turned, and each spot's first with an image."""
-    last = None
-    for frame in frames:
-        if (
-            last is None
-            or has_moved(last.camera, frame.camera)
-            or (last.image is None and frame.image is not None)
-        ):
-            last = frame
-            yield frame
+class KeyFrames:
+    """Picks the frames of a recording that are worth labelling, from their poses alone."""
+
+    def __init__(self) -> None:
+        self._camera: Camera | None = None
+        self._time = self._image_time = -math.inf
+        self._image_camera: Camera | None = None
+
+    def take(
+        self, time: float, camera: Camera | None, has_image: bool
+    ) -> Literal["image", "depth"] | None:
+        """Whether to label this frame, and whether with its image."""
+        is_due = time - self._image_time >= _IMAGE_SECONDS
+        if has_image and is_due and has_moved(self._image_camera, camera):
+            self._camera = self._image_camera = camera
+            self._time = self._image_time = time
+            return "image"
+        if time - self._time >= _DEPTH_SECONDS or has_moved(self._camera, camera):
+            self._camera, self._time = camera, time
+            return "depth"
+        return None
 
 
 def in_other_world(frame: Frame, world: Array) -> Frame:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from roomsense.frames.orientation import Orientation
 from roomsense.support.arrays import Bytes
 
 EpochReason = Literal["located", "jump", "wrong_space", "reset", "room_deleted", "not_resumed"]
@@ -34,3 +35,4 @@ class Result:
     epoch_reason: EpochReason | None = None
     located: bool = False
     search: Doubt | None = None
+    orientation: Orientation | None = None  # only for a whole scan

@@ -34,3 +34,15 @@ def look_rotation(yaw: float, pitch: float) -> Array:
     """From a camera's axes to z up. At yaw 0 it heads along +y; a negative pitch looks down."""
     cos, sin = math.cos(pitch), math.sin(pitch)
     return yaw_rotation(yaw) @ np.array([[1, 0, 0], [0, -sin, -cos], [0, cos, -sin]])
+
+
+def quaternion_rotation(quaternion: ArrayLike) -> Array:
+    """The quaternion is x, y, z, w, of any length."""
+    x, y, z, w = np.divide(quaternion, np.linalg.norm(np.asarray(quaternion, np.float64)))
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.eye(3) + 2 * w * cross + 2 * cross @ cross
+
+
+def rotation_between(start: Array, end: Array) -> Array:
+    """The least turn that takes one unit vector to another, which must not be its opposite."""
+    return quaternion_rotation([*np.cross(start, end), 1 + start @ end])

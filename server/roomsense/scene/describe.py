@@ -7,7 +7,8 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from roomsense.geometry.rotations import TO_Z_UP
+from roomsense.frames.orientation import Orientation
+from roomsense.geometry.rotations import TO_Z_UP, yaw_rotation
 from roomsense.labels import LabelSet
 from roomsense.room.room import Room
 from roomsense.room.stored_scene import Box, Scene, Surface, SurfaceKind
@@ -41,6 +42,7 @@ class DescribedObject(TypedDict):
     yaw: float
     front: list[float] | None
     wall: NotRequired[int]
+    axes: NotRequired[list[list[float]]]  # along which `size` lies, where `yaw` cannot say it
 
 
 class DescribedAnchor(TypedDict):
@@ -54,9 +56,25 @@ class DescribedScene(TypedDict):
     objects: list[DescribedObject]
 
 
-def describe_room(room: Room, label_set: LabelSet | None = None) -> DescribedScene:
+def describe_room(
+    room: Room, label_set: LabelSet | None = None, orientation: Orientation | None = None
+) -> DescribedScene:
     """The current scene, in the coordinates of the room's first client."""
-    return describe(current_scene(room), room.from_world, room.up, label_set or room.label_set)
+    return describe_as_given(current_scene(room), room, label_set or room.label_set, orientation)
+
+
+def describe_as_given(
+    scene: Scene, room: Room, label_set: LabelSet, orientation: Orientation | None
+) -> DescribedScene:
+    """`orientation` is that of the file which the room was levelled from, if any."""
+    if orientation is None or orientation.is_usual:
+        return describe(scene, room.from_world, room.up, label_set)
+    pose = room.from_world.copy()
+    pose[:3, :3] = pose[:3, :3] @ orientation.from_level(room.up).T
+    described = describe(scene, pose, "z", label_set)
+    for each, box in zip(described["objects"], scene.objects, strict=True):
+        each["axes"] = (yaw_rotation(box.yaw).T @ pose[:3, :3]).tolist()
+    return described
 
 
 def describe(scene: Scene, pose: Array, up: str, label_set: LabelSet) -> DescribedScene:
@@ -104,7 +122,7 @@ def _surfaces(surfaces: Sequence[Surface], turn: Array, origin: Array) -> list[D
 def _objects(
     boxes: Sequence[Box], turn: Array, origin: Array, up: str, label_set: LabelSet
 ) -> list[DescribedObject]:
-    heading = math.atan2(turn[1, 0], turn[0, 0])  # of the world's x axis, which is always level
+    heading = math.atan2(turn[1, 0], turn[0, 0])  # of the world's x axis
     rows = np.reshape([(*box.center, *box.size, box.front or 0) for box in boxes], (-1, 7))
     fronts = np.column_stack([np.cos(rows[:, 6]), np.sin(rows[:, 6])]) @ turn[:2]
     columns = rows[:, :3] @ turn + origin, rows[:, 3:6] @ np.abs(TO_Z_UP[up]), fronts

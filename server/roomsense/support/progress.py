@@ -26,7 +26,7 @@ def reporting_to(listener: Listener | None) -> Iterator[None]:
 
 
 @contextmanager
-def showing_progress(title: str) -> Iterator[None]:
+def showing_progress(title: str, unit: str = "points") -> Iterator[None]:
     from tqdm import tqdm
 
     def advance(more: int, total: int) -> None:
@@ -34,7 +34,7 @@ def showing_progress(title: str) -> Iterator[None]:
         bar.update(more)
 
     with (
-        tqdm(desc=title, unit=" points", unit_scale=True, delay=2, mininterval=1) as bar,
+        tqdm(desc=title, unit=f" {unit}", unit_scale=True, delay=2, mininterval=1) as bar,
         reporting_to(advance),
     ):
         yield

@@ -19,3 +19,7 @@ def format_table(rows: Iterable[Sequence[object]], left: int = 1) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.2g} MB"

@@ -51,15 +51,15 @@ def export_sparse(
     """With a `temperature`, the output goes through a softmax."""
     example = [torch.from_numpy(array) for array in inputs.values()]
     served, open_axes = _Served(network, list(inputs), temperature), [{0: _ANY}] * len(inputs)
-    _export(served, example, open_axes, list(inputs), output, path)
+    export_module(served, example, open_axes, list(inputs), output, path)
 
 
 def export_image_head(head: ImageHead, path: Path) -> None:
     tokens = torch.zeros(12, 16, head.embed.in_features)
-    _export(head, tokens, {0: _ANY, 1: _ANY}, ["tokens"], "features", path)
+    export_module(head, tokens, {0: _ANY, 1: _ANY}, ["tokens"], "features", path)
 
 
-def _export(
+def export_module(
     module: nn.Module, example: Any, open_axes: Any, inputs: list[str], output: str, path: Path
 ) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -39,7 +39,8 @@ def phones(name: str, frames: EncodedFrames, most: int) -> Iterator[Row]:
                 details["unfused"] = f"{_flicker(frames, unfused):.2%}"
             else:
                 shares = [
-                    agreement(playback.history, single_client.labels) for playback in playbacks
+                    agreement(playback.history, dict(single_client.history))
+                    for playback in playbacks
                 ]
                 details["agree"] = f"{np.mean(shares):.1%} ({_format_range(shares, '{:.1%}')})"
                 peak_mb = resident_bytes("VmHWM", server.pid) / 1e6
@@ -64,7 +65,8 @@ def advice(rows: Sequence[Row]) -> str:
 
 def _flicker(frames: EncodedFrames, playback: ReplayLog) -> float:
     return flicker(
-        (frames.frame(i), np.frombuffer(labels, np.uint8)) for i, labels in playback.history
+        (frames.kept[i].decoded(frames.up), np.frombuffer(labels, np.uint8))
+        for i, labels in playback.history
     )
 
 

@@ -19,7 +19,7 @@ from roomsense.client.local_server import local_server
 from roomsense.evaluation.benchmarks.peers import stock_calls
 from roomsense.evaluation.benchmarks.rows import Row, milliseconds
 from roomsense.evaluation.peak_memory import peak_bytes, resident_bytes
-from roomsense.formats.ply import write_labelled_ply
+from roomsense.formats.ply.write import labelled_columns, write_ply
 from roomsense.frames.frame import Frame
 from roomsense.pipeline.scans import label
 from roomsense.segmenters.vision.encoder import is_cached
@@ -72,7 +72,9 @@ def scan_sizes(sizes: Sequence[int]) -> Iterator[Row]:
             assert frame.points is not None
             nothing = np.zeros(size, np.uint8)
             is_first = not path.exists()
-            write_labelled_ply(path, frame.points, nothing, nothing, (), frame.colors)
+            write_ply(
+                path, {"vertex": labelled_columns(frame.points, frame.colors, nothing, nothing)}
+            )
             rows = [
                 measured(
                     name,

@@ -14,7 +14,7 @@ from roomsense.geometry.cuboid import Cuboid
 from roomsense.geometry.rotations import TO_Z_UP
 from roomsense.pipeline.pipeline import Pipeline
 from roomsense.pipeline.scan_surface import ScanSurface
-from roomsense.pipeline.scans import room_of_scan
+from roomsense.pipeline.scans import level_scan, room_of_scan
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.room import Room
 from roomsense.scene.describe import DescribedScene, describe_room
@@ -63,7 +63,7 @@ def quest_comparisons(room: QuestRoom, model: Model, slimmer: Slimmer) -> Iterat
     scan = read_scan(room.mesh)
     truth = [Named(thing.name, _box(thing)) for thing in room.things if len(thing.footprint) == 4]
     walls = np.reshape([_plan(thing) for thing in room.things if thing.name == "wall"], (-1, 2, 2))
-    scanned = room_of_scan(scan, "y", "m", model, slimmer)
+    scanned = room_of_scan(level_scan(scan, "y", "m"), model, slimmer)
     title = room.mesh.stem
     yield Comparison(
         title, "scan", describe_room(scanned), "y", truth, _QUEST_KINDS, walls, _points(scanned)

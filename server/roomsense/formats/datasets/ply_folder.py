@@ -9,8 +9,8 @@ import numpy as np
 
 from roomsense.formats.dataset import Dataset, Example
 from roomsense.formats.guards import reading
-from roomsense.formats.orientation import find_up
-from roomsense.formats.ply import read_ply
+from roomsense.formats.orientation import orient
+from roomsense.formats.ply.read import read_ply
 from roomsense.formats.scan import Scan
 from roomsense.frames.frame import Frame
 from roomsense.labels import NO_LABEL
@@ -66,10 +66,10 @@ def _up(paths: list[Path]) -> str:
     votes = []
     for path in paths[:: -(-len(paths) // _FILES_FOR_UP)]:
         with suppress(InputError), reading(path):  # A damaged file is reported when it is used.
-            votes.append(find_up(read_ply(path, with_faces=False).points))
+            votes.append(orient(read_ply(path, with_faces=False).points, unit="m").up)
         if max(votes.count("y"), votes.count("z")) == 2:
             break
-    if not votes:
+    if not {"y", "z"} & {*votes}:
         logging.getLogger("roomsense").warning("the dataset's up axis is unclear: taking z")
     return "y" if votes.count("y") > votes.count("z") else "z"
 

@@ -9,7 +9,7 @@ import numpy as np
 from roomsense.formats.dataset import Dataset, Example
 from roomsense.formats.datasets.ply_folder import WHOLE, label_column
 from roomsense.formats.guards import reading
-from roomsense.formats.ply import read_ply
+from roomsense.formats.ply.read import read_ply
 from roomsense.frames.frame import Frame
 from roomsense.labels import NO_LABEL, NYU40
 from roomsense.support.errors import InputError

@@ -15,7 +15,7 @@ _TYPES = {
     "int32": "i4", "uint32": "u4", "int64": "i8", "uint64": "u8", "float32": "f4", "float64": "f8",
 }
 # fmt: on
-_MAX_LISTS = 16  # This is for one row, whose layout is worked out anew after each list.
+_MAX_LISTS = 16  # in one row; each takes 8 bytes a row for its lengths
 
 
 class Property(NamedTuple):
@@ -31,12 +31,18 @@ class Element:
     properties: list[Property] = field(default_factory=list)
 
 
-def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
-    """Whether the body is binary, and its elements. Reading stops at the start of the body."""
+class Header(NamedTuple):
+    is_binary: bool
+    elements: list[Element]
+    texture_names: list[str]
+
+
+def read_header(file: BinaryIO) -> Header:
+    """Reading stops at the start of the body."""
     lines = header_lines(file)
     if next(lines).lower() != "ply":
         raise InputError("it does not start with 'ply'")
-    order = ""
+    order, texture_names = "", []
     elements: list[Element] = []
     while (line := next(lines)) != "end_header":
         match line.split():
@@ -44,8 +50,10 @@ def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
                 order = _BYTE_ORDERS[name]
             case ["element", name, count] if count.isdecimal():
                 elements.append(Element(name, int(count)))
+            case ["comment", word, _, *_] if word.lower() == "texturefile":
+                texture_names.append(line.split(maxsplit=2)[2])
             case ["property", "list", length, kind, name] if (
-                elements and {length, kind} <= _TYPES.keys()
+                elements and kind in _TYPES and _TYPES.get(length, "f")[0] != "f"
             ):
                 listed = Property(name, order + _TYPES[kind], order + _TYPES[length])
                 elements[-1].properties.append(listed)
@@ -54,7 +62,8 @@ def read_header(file: BinaryIO) -> tuple[bool, list[Element]]:
             case ["format" | "element" | "property", *_]:
                 raise InputError(f"its header has the invalid line {line[:80]!r}")
     _check_sizes(elements)
-    return bool(order), elements
+    check_count(len(texture_names), "parts")
+    return Header(bool(order), elements, texture_names)
 
 
 def _check_sizes(elements: list[Element]) -> None:

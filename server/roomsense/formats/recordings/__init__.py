@@ -1,14 +1,16 @@
 """Recordings: folders or zip archives from scanning apps and datasets, and recorded sessions."""
 
 import os
+import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from roomsense.formats.files import Files, open_files
 from roomsense.formats.guards import reading
 from roomsense.formats.recording import Recording
 from roomsense.formats.recordings import arkitscenes, polycam, record3d, scanner_app, stray, tum
-from roomsense.formats.recordings.files import Files, open_files
 from roomsense.formats.recordings.playback import FrameListing, playable
 from roomsense.formats.recordings.session import open_session
 from roomsense.formats.recordings.session_file import SUFFIX, is_session
@@ -30,28 +32,42 @@ _LAYOUTS = (
     _Layout("ARKitScenes", "z", r"lowres_wide\.traj|lowres_depth/[^/]+\.png", arkitscenes.read),
     _Layout("TUM RGB-D", "z", r"groundtruth\.txt|depth\.txt", tum.read),
 )
+_NO_DIGITS = str.maketrans("0123456789", "0" * 10)
 
 
 def is_recording(path: Path) -> bool:
-    """Whether to give this path to `open_recording`, which explains a bad archive."""
-    if path.is_dir():
-        files = open_files(path)
-        return any(files.roots(layout.marker) for layout in _LAYOUTS)
-    return (path.suffix.lower() in (".zip", ".r3d") and path.is_file()) or is_session(path)
+    """Whether to give this path to `open_recording`. Any other archive may hold a scan."""
+    if path.suffix.lower() == ".r3d" or is_session(path):
+        return True
+    if not (path.is_dir() or zipfile.is_zipfile(path)):
+        return False
+    with reading(path):
+        return bool(_layouts_in(open_files(path)))
 
 
-def open_recording(path: str | os.PathLike[str]) -> Recording:
+def _layouts_in(files: Files) -> list[tuple[_Layout, str]]:
+    """Each with its folder. Names that differ only in their numbers are tried once."""
+    unlike = {
+        (folder, last.translate(_NO_DIGITS)): name
+        for name in files.names
+        for folder, _, last in [name.rpartition("/")]
+    }
+    few = replace(files, names=frozenset(unlike.values()))
+    return [(layout, root) for layout in _LAYOUTS for root in few.roots(layout.marker)]
+
+
+def open_recording(path: str | os.PathLike[str], up: str = "auto") -> Recording:
     """Open a folder or archive from a scanning app or dataset, or a recorded session.
 
+    `up` is for poses whose up axis is not the usual one of their app: x, y, z or a negative of one.
     A path that is missing or is no usable recording raises an InputError that names it.
     """
     path = Path(os.fsdecode(path))
     with reading(path):
         if is_session(path):
-            return open_session(path)
+            return open_session(path, up)
         files = open_files(path)
-        found = [(layout, root) for layout in _LAYOUTS for root in files.roots(layout.marker)]
-        if not found:
+        if not (found := _layouts_in(files)):
             if path.is_dir() and any(path.glob(f"*{SUFFIX}")):
                 raise InputError(f"it holds recorded sessions: give one of its {SUFFIX} files")
             kinds = ", ".join(layout.kind for layout in _LAYOUTS)
@@ -59,4 +75,4 @@ def open_recording(path: str | os.PathLike[str]) -> Recording:
         layout, root = min(found, key=lambda pair: pair[1].count("/"))
         if root and len(roots := sorted({root for _, root in found})) > 1:
             raise InputError(f"it holds several recordings ({', '.join(roots)}): give one of them")
-        return playable(path, layout.kind, layout.up, layout.read(files.under(root)))
+        return playable(path, layout.kind, layout.up, up, layout.read(files.under(root)))

@@ -1,12 +1,15 @@
 """ARKitScenes: a trajectory at 10 Hz, and low-resolution assets named by their time."""
 
+from functools import cache, partial
+
 import numpy as np
 
-from roomsense.formats.recordings.files import Files
+from roomsense.formats.files import Files
 from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import FROM_CV_AXES, axis_angle_pose
 from roomsense.formats.recordings.timeline import Timeline, timed_rows
 from roomsense.frames.frame import Camera
+from roomsense.support.arrays import Array
 
 _TOLERANCE = 0.005  # seconds, as in the dataset's own loader
 
@@ -23,11 +26,15 @@ def read(files: Files) -> FrameListing:
             listing.faults["without depth" if depth is None else "without intrinsics"] += 1
             continue
         with listing.tolerating("with an unreadable camera", lens):
-            width, height, fx, fy, cx, cy = map(float, files.read(lens).split())
-            pose = np.linalg.inv(axis_angle_pose(row[3:], row[:3])) @ FROM_CV_AXES
-            camera = Camera(int(width), int(height), fx, fy, cx, cy, pose)
+            camera = cache(partial(_camera, files, lens, row))
             listing.add(FrameEntry(time, camera, depth, confidences.at(time), images.at(time)))
     return listing
+
+
+def _camera(files: Files, lens: str, row: Array) -> Camera:
+    width, height, fx, fy, cx, cy = map(float, files.read(lens).split())
+    pose = np.linalg.inv(axis_angle_pose(row[3:], row[:3])) @ FROM_CV_AXES
+    return Camera(int(width), int(height), fx, fy, cx, cy, pose)
 
 
 def _assets(files: Files, folder: str) -> Timeline[str]:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from roomsense.geometry.rotations import quaternion_rotation
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 
@@ -15,11 +16,8 @@ def quaternion_pose(position: ArrayLike, quaternion: ArrayLike) -> Array:
     length = np.linalg.norm(np.asarray(quaternion, np.float64))
     if not abs(length - 1) < 0.02:
         raise InputError(f"its rotation is not a unit quaternion: its length is {length:.3g}")
-    x, y, z, w = np.asarray(quaternion) / length
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     pose = np.eye(4)
-    pose[:3, :3] += 2 * w * cross + 2 * cross @ cross
-    pose[:3, 3] = position
+    pose[:3, :3], pose[:3, 3] = quaternion_rotation(quaternion), position
     return pose
 
 

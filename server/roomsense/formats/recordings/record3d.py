@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from roomsense.formats.files import Files
 from roomsense.formats.images import check_pixels
-from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import quaternion_pose
 from roomsense.frames.frame import Camera
@@ -16,6 +16,7 @@ from roomsense.support.errors import InputError
 
 _NO_MOTION = (0, 0, 0, 1, 0, 0, 0)
 _MAX_CHANNELS = 4
+_MOST_USUAL_PIXELS = 480 * 640  # from the front camera
 
 
 def read(files: Files) -> FrameListing:
@@ -25,34 +26,44 @@ def read(files: Files) -> FrameListing:
     depth, image = ("rgbd/{}.depth", "rgbd/{}.jpg") if packed else ("depth/{}.exr", "rgb/{}.jpg")
     poses, lenses = meta["poses"], meta.get("perFrameIntrinsicCoeffs") or []
     times = meta.get("frameTimestamps")
-    for i, pose in enumerate(poses):
+
+    def camera(i: int) -> Camera:
+        # K is stored column by column.
+        fx, fy, cx, cy = lenses[i] if i < len(lenses) else [meta["K"][k] for k in (0, 4, 6, 7)]
+        return Camera(
+            meta["w"], meta["h"], fx, fy, cx, cy, quaternion_pose(poses[i][4:], poses[i][:4])
+        )
+
+    for i in range(len(poses)):
         with listing.tolerating("with an unreadable pose", f"pose {i}"):
-            # K is stored column by column.
-            fx, fy, cx, cy = lenses[i] if i < len(lenses) else [meta["K"][k] for k in (0, 4, 6, 7)]
-            matrix = quaternion_pose(pose[4:], pose[:4])
-            camera = Camera(meta["w"], meta["h"], fx, fy, cx, cy, matrix)
             time = float(times[i] if times else i / (meta.get("fps") or 60))
             listing.add(
-                FrameEntry(time, camera, depth.format(i), f"rgbd/{i}.conf", image.format(i))
+                FrameEntry(
+                    time, partial(camera, i), depth.format(i), f"rgbd/{i}.conf", image.format(i)
+                )
             )
     listing.count_unposed(len(files.matching(depth.format(r"(\d+)"))) - len(poses))
-    if listing.entries and np.allclose(poses[0], _NO_MOTION, atol=1e-6):
-        listing.notes.append(
-            "its poses are relative to the first frame, so up is right only if that was level"
-        )
+    # Old files give their poses relative to the first frame.
+    listing.is_from_gravity = not (listing.entries and np.allclose(poses[0], _NO_MOTION, atol=1e-6))
     return listing
 
 
 def _decode_lzfse(meta: dict[str, Any], name: str, content: bytes) -> Array:
-    import lzfse
+    from imagecodecs import LzfseError, lzfse_decode
 
+    # Old files do not give the depth's size. It has the image's shape, and is no larger.
+    width, height = int(meta.get("dw") or meta["w"]), int(meta.get("dh") or meta["h"])
+    check_pixels(width, height)
+    kind = np.dtype("u1" if name.endswith(".conf") else "<f4")
+    most = max(width * height, _MOST_USUAL_PIXELS) * kind.itemsize
     try:
-        plain = lzfse.decompress(content)
-    except MemoryError as error:  # On some damaged data, lzfse grows a buffer until that fails.
+        plain = lzfse_decode(content, out=most + 1)
+    except LzfseError as error:
         raise InputError("its compressed data is damaged") from error
-    values = np.frombuffer(plain, "u1" if name.endswith(".conf") else "<f4")
-    # Old files do not give the depth's size, but its shape is the image's.
-    width = meta.get("dw") or round(np.sqrt(len(values) * meta["w"] / meta["h"]))
+    if len(plain) > most:
+        raise InputError("its compressed data is damaged, or holds more than one frame")
+    values = np.frombuffer(plain, kind)
+    width = meta.get("dw") or round(np.sqrt(len(values) * width / height))
     return values.reshape(meta.get("dh") or -1, width)
 
 

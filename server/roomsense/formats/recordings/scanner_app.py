@@ -1,7 +1,9 @@
 """3D Scanner App's "All Data" export: one flat folder of numbered files."""
 
+from functools import partial
+
+from roomsense.formats.files import Files
 from roomsense.formats.images import image_size
-from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import ARKIT_IMAGE_SIZE, FrameEntry, FrameListing
 from roomsense.frames.frame import Camera
 from roomsense.support.errors import InputError
@@ -20,7 +22,7 @@ def read(files: Files) -> FrameListing:
         with listing.tolerating("with an unreadable pose", name):
             record = files.json(name)
             fx, _, cx, _, fy, cy, *_ = record["intrinsics"]
-            camera = Camera(*size, fx, fy, cx, cy, record["cameraPoseARFrame"])
+            camera = partial(Camera, *size, fx, fy, cx, cy, record["cameraPoseARFrame"])
             parts = f"depth_{stem}.png", f"conf_{stem}.png", f"frame_{stem}.jpg"
             listing.add(FrameEntry(float(record["time"]), camera, *parts))
     listing.count_unposed(len(depths.keys() - records.keys()))

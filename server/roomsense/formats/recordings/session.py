@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from roomsense.formats.guards import reading
 from roomsense.formats.images import decode_image
 from roomsense.formats.recording import Recording, SentFrame, TimedFrame
-from roomsense.formats.recordings.session_file import read_hello, read_messages
+from roomsense.formats.recordings.session_file import read_hello, read_messages, skim_messages
 from roomsense.frames.frame import Frame
+from roomsense.frames.motion import KeyFrames
+from roomsense.frames.orientation import Orientation
 from roomsense.frames.packed import read_frame
 from roomsense.support.errors import InputError
 from roomsense.support.packing import message_id, unpack
@@ -19,14 +22,19 @@ from roomsense.support.packing import message_id, unpack
 _log = logging.getLogger("roomsense")
 
 
-def open_session(path: Path) -> Recording:
+def open_session(path: Path, stated_up: str) -> Recording:
     hello = read_hello(path)
-    up = hello.pop("up", "y")
-    stretches = Counter(frame.stretch for frame in _sent(path, warn=True))
-    if not stretches:
+    if stated_up not in ("auto", up := hello.pop("up", "y")):
+        raise InputError(f"its client said that {up} is up: drop --up")
+    sent = [(time, stretch) for time, stretch, _ in _numbered(skim_messages(path))]
+    if not (stretches := Counter(stretch for _, stretch in sent)):
         raise InputError("it ends before its first frame")
-    frames = partial(_frames, path, up, stretches)
-    return Recording("session", up, max(stretches.values()), frames, hello, partial(_sent, path))
+    ((longest, length),) = stretches.most_common(1)
+    times = [time for time, stretch in sent if stretch == longest]
+    frames, level = partial(_frames, path, up, stretches), Orientation.level(up)
+    return Recording(
+        "session", up, length, times[-1] - times[0], level, frames, hello, partial(_sent, path)
+    )
 
 
 def longest_stretch(stretches: Iterable[int]) -> int:
@@ -46,22 +54,28 @@ def longest_stretch(stretches: Iterable[int]) -> int:
     return longest
 
 
-def _sent(path: Path, warn: bool = False) -> Iterator[SentFrame]:
-    """The recorded frames. A message that a server could not answer as a frame is left out."""
+def _sent(path: Path) -> Iterator[SentFrame]:
+    return starmap(SentFrame, _numbered(read_messages(path, warn=False)))
+
+
+def _numbered[Data: bytes | None](
+    messages: Iterable[tuple[float, Data]],
+) -> Iterator[tuple[float, int, Data]]:
+    """The frames, each with its stretch. What a server could not answer as one is left out."""
     stretch = 0
-    for time, data in read_messages(path, warn):
+    for time, data in messages:
         try:
-            message = unpack(data)
+            message = {"type": "frame", "id": 0} if data is None else unpack(data)
         except InputError:
             continue
         if message["type"] == "reset":
             stretch += 1
         elif message["type"] == "frame" and message_id(message) is not None:
-            yield SentFrame(time, stretch, data)
+            yield time, stretch, data
 
 
 def _frames(
-    path: Path, up: str, stretches: Counter[int], with_images: bool
+    path: Path, up: str, stretches: Counter[int], with_images: bool, keys: KeyFrames | None
 ) -> Iterator[TimedFrame]:
     longest, start, faults = longest_stretch(stretches.elements()), None, []
     for time, stretch, data in _sent(path):
@@ -69,7 +83,11 @@ def _frames(
             continue
         try:
             with reading("a frame"):
-                frame = _usable_frame(data, up, with_images)
+                frame = read_frame(unpack(data), up)
+                taken = keys.take(time, frame.camera, frame.image is not None) if keys else "image"
+                if taken is None:
+                    continue
+                frame = _usable(frame, with_images and taken == "image")
         except InputError as error:
             faults.append(str(error))
             continue
@@ -81,10 +99,9 @@ def _frames(
         _log.warning("%s has bad frames, %d in all: %s", path, len(faults), faults[0])
 
 
-def _usable_frame(data: bytes, up: str, with_images: bool) -> Frame:
+def _usable(frame: Frame, with_images: bool) -> Frame:
     from roomsense.frames.decode import decode  # This loads Numba, which a replay does not need.
 
-    frame = read_frame(unpack(data), up)
     if not with_images:
         frame = replace(frame, image=None, image_camera=None)
     decode(frame)

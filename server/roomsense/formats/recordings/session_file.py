@@ -20,6 +20,7 @@ _UINT32 = struct.Struct("<I")
 _HEAD = struct.Struct("<dI")  # seconds, and the message's length
 _MAX_MESSAGE_BYTES = 32 << 20
 _MAX_HELLO_BYTES = 1 << 16
+_LEAST_SKIMMED, _SHORT_MESSAGE = 100_000_000, 1024
 _SECRETS = ("token", "resume")
 
 _log = logging.getLogger("roomsense")
@@ -61,6 +62,22 @@ def read_messages(path: Path, warn: bool = True) -> Iterator[tuple[float, bytes]
                 return
             previous = found[0]
             yield found
+
+
+def skim_messages(path: Path) -> Iterator[tuple[float, bytes | None]]:
+    """Like `read_messages`, but in a large file a long message, which is a frame, is None."""
+    if (size := path.stat().st_size) < _LEAST_SKIMMED:
+        yield from read_messages(path)
+        return
+    with reading(path), path.open("rb", buffering=0) as file:
+        _read_opening(file)
+        while len(head := file.read(_HEAD.size)) == _HEAD.size:
+            seconds, length = _HEAD.unpack(head)
+            if not length or (end := file.tell() + length + _UINT32.size) > size:
+                _log.warning("%s is cut off", path)
+                return
+            yield seconds, file.read(length) if length < _SHORT_MESSAGE else None
+            file.seek(end)
 
 
 def _read_opening(file: BinaryIO) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Stray Scanner: odometry.csv, camera_matrix.csv, rgb.mp4, and depth/ and confidence/ maps."""
 
 import csv
+from functools import partial
 
 import numpy as np
 
+from roomsense.formats.files import Files
 from roomsense.formats.guards import reading
-from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import ARKIT_IMAGE_SIZE, FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import FROM_CV_AXES, quaternion_pose
 from roomsense.formats.recordings.video import Video, open_video
@@ -27,19 +28,29 @@ def read(files: Files) -> FrameListing:
     shared = [] if rows and "fx" in rows[0] else _shared_intrinsics(listing, size)
     depths = {int(stem): name for stem, name in files.matching(r"depth/(\d+)\.(png|npy)").items()}
     numbers = {}
+
+    def camera(row: dict[str, str]) -> Camera:
+        values = [float(row[name]) for name in _POSE]
+        fx, fy, cx, cy = shared or [float(row[name]) for name in _INTRINSICS]
+        return Camera(*size, fx, fy, cx, cy, quaternion_pose(values[:3], values[3:]) @ FROM_CV_AXES)
+
     for index, row in enumerate(rows):
-        with listing.tolerating("with an unreadable pose", f"row {index + 1} of odometry.csv"):
+        try:
             if None in row.values():
                 raise InputError("it is cut short")
             number = int(row.get("frame", index))
-            values = [float(row[name]) for name in _POSE]
-            fx, fy, cx, cy = shared or [float(row[name]) for name in _INTRINSICS]
-            pose = quaternion_pose(values[:3], values[3:]) @ FROM_CV_AXES
             time = float(row.get("timestamp", index / _UNTIMED_RATE))
-            depth = depths.get(number, "")
-            camera = Camera(*size, fx, fy, cx, cy, pose)
-            listing.add(FrameEntry(time, camera, depth, f"confidence/{number:06}.png"))
-            numbers[depth] = number
+            parts = (
+                depths.get(number, ""),
+                f"confidence/{number:06}.png",
+                video.name if video else None,
+            )
+            listing.add(FrameEntry(time, partial(camera, row), *parts))
+            numbers[parts[0]] = number
+        except (InputError, ValueError) as error:
+            listing.count_fault(
+                "with an unreadable pose", f"row {index + 1} of odometry.csv", error
+            )
     listing.count_unposed(
         len(depths) - len(listing.entries) - listing.faults["with an unreadable pose"]
     )
@@ -49,7 +60,9 @@ def read(files: Files) -> FrameListing:
         listing.faults["past the end of the video"] = sum(
             numbers[entry.depth] - lost >= video.length for entry in listing.entries
         )
-        listing.video = lambda entries: video.pictures([numbers[s.depth] - lost for s in entries])
+        listing.video = lambda entries: video.pictures(
+            numbers[each.depth] - lost if each.image else -1 for each in entries
+        )
     return listing
 
 

@@ -1,5 +1,6 @@
 """Joining streams that each have their own times."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -10,11 +11,11 @@ from roomsense.support.arrays import Array
 
 class Timeline[Item]:
     def __init__(self, items: Mapping[float, Item], tolerance: float) -> None:
-        self._items, self._times, self._tolerance = items, np.sort(list(items)), tolerance
+        self._items, self._times, self._tolerance = items, sorted(items), tolerance
 
     def at(self, time: float) -> Item | None:
         """The item nearest in time, if it is near enough."""
-        after = int(np.searchsorted(self._times, time))
+        after = bisect_left(self._times, time)
         around = self._times[max(after - 1, 0) : after + 1]
         nearest = min(around, key=lambda other: abs(other - time), default=np.inf)
         return self._items[nearest] if abs(nearest - time) <= self._tolerance else None

@@ -1,9 +1,10 @@
 """TUM RGB-D: depth, colour and poses, each listed with its own times."""
 
 import re
+from functools import partial
 
+from roomsense.formats.files import Files
 from roomsense.formats.images import decode_image
-from roomsense.formats.recordings.files import Files
 from roomsense.formats.recordings.playback import FrameEntry, FrameListing
 from roomsense.formats.recordings.poses import FROM_CV_AXES, quaternion_pose
 from roomsense.formats.recordings.timeline import Timeline, timed_rows
@@ -30,9 +31,13 @@ def read(files: Files) -> FrameListing:
             listing.count_unposed(1)
             continue
         with listing.tolerating("with an unreadable pose", f"the pose at {time}"):
-            camera = Camera(640, 480, *lens, quaternion_pose(row[:3], row[3:]) @ FROM_CV_AXES)
+            camera = partial(_camera, lens, row)
             listing.add(FrameEntry(time, camera, depth, image=images.at(time)))
     return listing
+
+
+def _camera(lens: tuple[float, float, float, float], row: Array) -> Camera:
+    return Camera(640, 480, *lens, quaternion_pose(row[:3], row[3:]) @ FROM_CV_AXES)
 
 
 def _lens(files: Files) -> tuple[float, float, float, float]:

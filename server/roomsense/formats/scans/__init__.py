@@ -3,13 +3,16 @@
 import os
 import re
 import stat
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from roomsense.formats.guards import MAX_POINTS, limited_to, reading
-from roomsense.formats.ply import read_ply
+from roomsense.formats.ply.read import read_ply
 from roomsense.formats.scan import Scan
-from roomsense.formats.scans.glb import read_glb
+from roomsense.formats.scans.archive import unpack_scan
+from roomsense.formats.scans.e57 import read_e57
+from roomsense.formats.scans.gltf import read_gltf
 from roomsense.formats.scans.las import read_las
 from roomsense.formats.scans.npy import read_npy
 from roomsense.formats.scans.obj import read_obj
@@ -17,16 +20,18 @@ from roomsense.formats.scans.pcd import read_pcd
 from roomsense.formats.scans.text import read_text
 from roomsense.support.errors import InputError
 
+_TEXT = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc", ".neu", ".csv", ".tsv", ".txt")
 _READERS: dict[str, Callable[[Path], Scan]] = {
     ".ply": read_ply,
     ".pcd": read_pcd,
-    **dict.fromkeys((".xyz", ".pts", ".csv", ".txt"), read_text),
+    **dict.fromkeys(_TEXT, read_text),
     **dict.fromkeys((".las", ".laz"), read_las),
     ".npy": read_npy,
     ".obj": read_obj,
-    ".glb": read_glb,
+    **dict.fromkeys((".glb", ".gltf"), read_gltf),
+    ".e57": read_e57,
 }
-SUFFIXES = tuple(_READERS)
+SUFFIXES = (*_READERS, ".zip")
 
 # The first that matches wins. The LAS reader finds out by itself whether a file is compressed.
 _SIGNATURES = {
@@ -34,6 +39,9 @@ _SIGNATURES = {
     ".las": rb"\ALASF",
     ".npy": rb"\A\x93NUMPY",
     ".glb": rb"\AglTF",
+    ".e57": rb"\AASTM-E57",
+    ".zip": rb"\APK(\x03\x04|\x05\x06)",
+    ".gltf": rb"\A\s*\{",
     ".pcd": rb"^(# \.PCD|FIELDS )",
     ".obj": rb"^(v[ \t]+[-+.\d]|mtllib )",
     ".pts": rb"\A\s*\d+[ \t]*\r?$",
@@ -52,14 +60,23 @@ def read_scan(path: str | os.PathLike[str], most_points: int = MAX_POINTS) -> Sc
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise InputError("it is a folder, and a scan is one file")
-        if (reader := _READERS.get(path.suffix.lower())) is None:
+        if path.suffix.lower() not in SUFFIXES:
             raise InputError(f"a scan's name must end in one of {', '.join(SUFFIXES)}")
-        if not status.st_size:
-            raise InputError("it is empty")
-        scan = reader(path)
-        if not len(scan.points):
-            raise InputError("it holds no points")
-        return scan
+        if path.suffix.lower() in _READERS or not status.st_size:
+            return _read(path)
+        with tempfile.TemporaryDirectory(prefix="roomsense-") as folder:
+            inner = unpack_scan(path, set(_READERS), Path(folder))
+            with reading(f"{inner.name} in {path}"):
+                return _read(inner)
+
+
+def _read(path: Path) -> Scan:
+    if not path.stat().st_size:
+        raise InputError("it is empty")
+    scan = _READERS[path.suffix.lower()](path)
+    if not len(scan.points):
+        raise InputError("it holds no points")
+    return scan
 
 
 def sniff_suffix(head: bytes) -> str:
@@ -68,4 +85,6 @@ def sniff_suffix(head: bytes) -> str:
     for suffix, signature in _SIGNATURES.items():
         if re.search(signature, head, re.MULTILINE):
             return suffix
-    raise InputError(f"the file is in none of the scan formats ({', '.join(SUFFIXES)})", "bad_file")
+    raise InputError(
+        f"it is in none of the scan formats ({', '.join(SUFFIXES)})" if head else "it is empty"
+    )

@@ -2,8 +2,6 @@
 
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from roomsense.formats.guards import check_complete
@@ -18,17 +16,6 @@ _TABLE_START = struct.Struct("<4xI")  # the number of chunks
 _UNCHUNKED = 1
 # Point formats 6 and up have this many layers for each item type, and one for each extra byte.
 _LAYERS, _EXTRA_BYTES = {10: 9, 11: 1, 12: 2, 13: 1}, 14
-
-
-@contextmanager
-def decompressing() -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        # A panic in Rust arrives as a class that cannot be imported, and is no Exception.
-        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
-            raise InputError(f"its compressed points are truncated or damaged: {error}") from error
-        raise
 
 
 def check_chunks(file: BinaryIO, header: Any) -> None:

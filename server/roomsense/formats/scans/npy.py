@@ -5,7 +5,8 @@ from pathlib import Path
 
 from roomsense.formats.columns import scan_from_records, scan_from_unnamed
 from roomsense.formats.guards import check_count
-from roomsense.formats.records import npy_header, read_records
+from roomsense.formats.npy_header import npy_header
+from roomsense.formats.records import read_records
 from roomsense.formats.scan import Scan
 from roomsense.support.errors import InputError
 

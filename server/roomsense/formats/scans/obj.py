@@ -1,34 +1,35 @@
 """Wavefront OBJ. Mesh libraries split and reorder vertices by material, so it is read here."""
 
-import logging
+import re
 from array import array
-from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice
 from operator import itemgetter
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from roomsense.formats.columns import color_bytes
-from roomsense.formats.guards import check_count, reading
-from roomsense.formats.mesh import MeshPart, fan, with_surface
+from roomsense.formats.companions import Textures, beside
+from roomsense.formats.guards import check_count
+from roomsense.formats.mesh import Texturing, fan, with_surface
 from roomsense.formats.numbers import read_numbers
-from roomsense.formats.records import short_lines
+from roomsense.formats.records import check_line, short_lines
 from roomsense.formats.scan import Scan
 from roomsense.support.arrays import Bytes
 from roomsense.support.errors import InputError
 
 _LEAST_ALIKE, _LINES_AT_ONCE = 16, 2048
+_MOST_LIBRARIES = 16  # on one line
 
 
 class _Parser:
     def __init__(self) -> None:
         self.points, self.colors, self.uv = array("d"), array("f"), array("f")
-        # For each material, the vertex and texture numbers of each triangle's corners.
-        self.corners: dict[str, array[int]] = defaultdict(lambda: array("q"))
-        self.material, self.triangles = "", 0
+        # Each corner's vertex and texture numbers, and each polygon's sides and material.
+        self.corners, self.sides, self.material_of = array("q"), array("i"), array("i")
+        self.materials, self.material, self.triangles = dict[str, int](), -1, 0
         self.libraries: list[str] = []
 
     def feed(self, line: str) -> None:
@@ -39,12 +40,10 @@ class _Parser:
             case ["vt", u, *rest]:
                 self.uv.extend((float(u), float(rest[0]) if rest else 0))
             case ["f", *words] if len(words) >= 3:
-                first, *others = map(self._corner, words)
-                self.triangles += len(others) - 1
-                for second, third in pairwise(others):
-                    self.corners[self.material].extend((*first, *second, *third))
+                self.corners.extend([number for word in words for number in self._corner(word)])
+                self._add_polygons(1, len(words))
             case ["usemtl", *words]:
-                self.material = " ".join(words)
+                self.material = self.materials.setdefault(" ".join(words), len(self.materials))
             case ["mtllib", *words]:
                 self.libraries.append(" ".join(words))
             case ["v" | "f", *_]:
@@ -70,8 +69,8 @@ class _Parser:
                 raise ValueError
             numbers = numbers.reshape(len(lines), len(corners), each)
             pairs = np.stack([numbers[..., 0], numbers[..., min(1, each - 1)] * (each > 1)], axis=2)
-            self.corners[self.material].frombytes(fan(pairs - 1).tobytes())
-            self.triangles += len(lines) * (len(corners) - 2)
+            self.corners.frombytes((pairs - 1).tobytes())
+            self._add_polygons(len(lines), len(corners))
         else:
             raise ValueError
 
@@ -79,7 +78,12 @@ class _Parser:
         check_count(len(self.points) // 3)
         check_count(self.triangles, "faces")
         check_count(len(self.uv) // 2, "texture coordinates")
-        check_count(len(self.corners) + len(self.libraries), "parts")
+        check_count(len(self.materials) + len(self.libraries), "parts")
+
+    def _add_polygons(self, count: int, sides: int) -> None:
+        self.sides += array("i", [sides]) * count
+        self.material_of += array("i", [self.material]) * count
+        self.triangles += count * (sides - 2)
 
     def _corner(self, word: str) -> tuple[int, int]:
         """A corner's vertex and texture indices, from 0. A missing texture index is -1.
@@ -97,7 +101,7 @@ def read_obj(path: Path) -> Scan:
     parser = _Parser()
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         done = 0
-        for _, alike in groupby(short_lines(file), itemgetter(slice(2))):
+        for _, alike in groupby(_whole_lines(short_lines(file)), itemgetter(slice(2))):
             while lines := list(islice(alike, _LINES_AT_ONCE)):
                 _feed(parser, lines, done + 1)
                 done += len(lines)
@@ -105,13 +109,28 @@ def read_obj(path: Path) -> Scan:
     points, uv = np.array(parser.points).reshape(-1, 3), np.array(parser.uv).reshape(-1, 2)
     colored = len(parser.colors) == len(parser.points)
     colors = color_bytes(np.array(parser.colors).reshape(-1, 3)) if colored else None
-    textures = _textures(path.parent, parser.libraries) if len(uv) else {}
-    parts = []
-    for material, numbers in parser.corners.items():
-        faces, places = np.array(numbers).reshape(-1, 3, 2).transpose(2, 0, 1)
-        mapped = material in textures and places.min() >= 0 and places.max() < len(uv)
-        parts.append(MeshPart(faces, textures[material], uv[places]) if mapped else MeshPart(faces))
-    return with_surface(Scan(points, colors), parts)
+    places, polygon_of = fan(np.asarray(parser.sides))
+    faces, uv_of = np.asarray(parser.corners).reshape(-1, 2)[places].transpose(2, 0, 1)
+    if not len(uv):
+        return with_surface(Scan(points, colors), faces)
+    is_mapped = ((uv_of >= 0) & (uv_of < len(uv))).all(axis=1)
+    image_of = np.where(is_mapped, np.asarray(parser.material_of)[polygon_of], -1)
+    texturing = Texturing(_images(path.parent, parser), image_of, uv.take(uv_of, 0, mode="clip"))
+    return with_surface(Scan(points, colors), faces, texturing)
+
+
+def _whole_lines(lines: Iterator[str]) -> Iterator[str]:
+    """A backslash joins a line to the next. Empty lines keep the later ones' numbers right."""
+    for line in lines:
+        if "\\" not in line:
+            yield line
+            continue
+        joined, length = [line.rstrip()], len(line)
+        while joined[-1].endswith("\\") and not line.startswith("#"):
+            joined[-1:] = joined[-1][:-1], next(lines, "").rstrip()
+            check_line(length := length + len(joined[-1]) + 1)
+        yield " ".join(joined)
+        yield from [""] * (len(joined) - 1)
 
 
 def _feed(parser: _Parser, lines: list[str], first_number: int) -> None:
@@ -125,47 +144,26 @@ def _feed(parser: _Parser, lines: list[str], first_number: int) -> None:
             raise InputError(f"line {number} is invalid: {line.strip()[:80]!r}") from error
 
 
-def _textures(folder: Path, libraries: list[str]) -> dict[str, Bytes]:
-    """Each material's diffuse map. A failure only warns, as the geometry is of use without them."""
-    from roomsense.formats.images import decode_texture
-
-    textures, seen = {}, set()
-    # The cache goes by resolved path, because one file can be named in many ways.
-    load = cache(lambda path: decode_texture(path.read_bytes()))
-    try:
-        for library in libraries:
-            with reading(library):
-                path = _inside(folder, library)
-                maps = {} if path in seen else _diffuse_maps(path)
-                seen.add(path)
-            for material, name in maps.items():
-                with reading(name):
-                    textures[material] = load(_inside(folder, name))
-    except InputError as error:
-        logging.getLogger("roomsense").warning("the mesh's textures are left out: %s", error)
-        return {}
-    return textures
+def _images(folder: Path, parser: _Parser) -> list[Bytes | None]:
+    """Each material's diffuse map."""
+    textures, maps, seen = Textures(folder), dict[str, str](), set[Path]()
+    for library in parser.libraries:
+        # One line may name several files, but exporters also write a name with spaces as it is.
+        for name in re.split(r"(?<=\.mtl) ", library, flags=re.IGNORECASE)[:_MOST_LIBRARIES]:
+            with textures.tolerating(name):
+                if (path := beside(folder, name)) not in seen:
+                    seen.add(path)
+                    maps |= _diffuse_maps(path)
+    return [textures.named(maps[name]) if name in maps else None for name in parser.materials]
 
 
 def _diffuse_maps(library: Path) -> dict[str, str]:
     maps, material = {}, ""
     with library.open(encoding="utf-8-sig", errors="replace") as file:
-        for words in map(str.split, short_lines(file)):
+        for words in map(str.split, _whole_lines(short_lines(file))):
             if words[:1] == ["newmtl"]:
                 material = " ".join(words[1:])
             elif words[:1] == ["map_Kd"] and len(words) > 1:
                 maps[material] = words[-1] if words[1].startswith("-") else " ".join(words[1:])
                 check_count(len(maps), "parts")
     return maps
-
-
-def _inside(folder: Path, name: str) -> Path:
-    # The name is judged before the disk is touched: on Windows it could name another machine.
-    given = PureWindowsPath(name)
-    if not given.anchor and ".." not in given.parts:
-        path = folder.joinpath(*given.parts).resolve()
-        if path.is_relative_to(folder.resolve()):
-            if not path.is_file():
-                raise InputError("it is missing")
-            return path
-    raise InputError("it is outside the mesh's folder")

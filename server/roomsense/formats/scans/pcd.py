@@ -2,6 +2,7 @@
 
 import io
 import struct
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -82,15 +83,17 @@ def _text_scan(file: BinaryIO, header: dict[str, list[str]], count: int) -> Scan
 
 def _compressed_columns(file: BinaryIO, row_type: np.dtype, count: int) -> list[tuple[str, Array]]:
     """One LZF block, which holds each field's values in turn."""
-    import lzf
+    from imagecodecs import LzfError, lzf_decode
 
     packed, size = read_struct(file, struct.Struct("<II"), "bytes of block sizes")
     check_complete(bytes_left(file), packed, "compressed bytes")
     if size != count * row_type.itemsize or size > packed * _MAX_LZF_GROWTH:
         raise InputError(f"its compressed block cannot hold the {count:,} points of its header")
     check_count(size, "unpacked bytes")
-    content = lzf.decompress(file.read(packed), size) if size else b""
-    if content is None or len(content) != size:
+    content = b""
+    with suppress(LzfError):
+        content = lzf_decode(file.read(packed), out=size) if size else b""
+    if len(content) != size:
         raise InputError("its compressed block is damaged")
     return [
         (name, np.frombuffer(content, kind, count, offset * count))

@@ -47,6 +47,7 @@ function choose(source) {
   stage.clear();
   latency.clear();
   showProblem(null);
+  byId("about").textContent = "";
   URL.revokeObjectURL(byId("download").href);
   byId("download").hidden = byId("welcome").hidden = true;
   listSources();
@@ -60,8 +61,9 @@ async function chooseScan(file) {
   try {
     const options = { up: byId("up").value, unit: byId("unit").value };
     const showProgress = (done) => (byId("facts").textContent = `Labelling… ${Math.round(100 * done)}%`);
-    const { voxels, ply } = await labelScan(file, options, upload.signal, showProgress);
+    const { voxels, ply, about } = await labelScan(file, options, upload.signal, showProgress);
     stage.show({ voxels });
+    byId("about").textContent = `Read with ${about}`;
     Object.assign(byId("download"), { hidden: false, href: URL.createObjectURL(ply) });
   } catch (error) {
     if (upload.signal.aborted) return;

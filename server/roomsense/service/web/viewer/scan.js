@@ -1,11 +1,10 @@
-// Has the server label a scan file, and turns the answer into voxels.
+// Has the server label a scan or a recording, and turns the answer into voxels.
 
 import { failure, request } from "../common/server.js";
 import { quantile } from "./maths.js";
 import { readLabelledPly } from "./ply.js";
 import { NO_LABEL, Voxels } from "./voxels.js";
 
-const METRES = { m: 1, cm: 0.01, mm: 0.001, ft: 0.3048 };
 const PROGRESS_MS = 1000;
 const MOST_POINTS = 2_000_000;
 const MOST_VOXELS = 500_000;
@@ -13,10 +12,10 @@ const SIZES = [0.025, 0.035, 0.05, 0.07, 0.1, 0.2, 0.5, 2];
 const LARGEST_FOR_GAPS = 0.1;
 const MOST_LONE_POINTS = 0.25; // of the voxels
 
-/** Returns `voxels` to show, and the labelled `ply` with all of the points. */
+/** Returns `voxels` to show, the labelled `ply` with all of the points, and words `about` its axis and unit. */
 export async function labelScan(file, { up, unit }, signal, onProgress) {
   const job = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const query = new URLSearchParams({ up, unit, class_colors: true, job });
+  const query = new URLSearchParams({ up, unit, name: file.name, class_colors: true, job });
   const stopWatching = watchProgress(job, onProgress);
   const sending = request(`v1/segment?${query}`, { method: "POST", body: file, signal });
   const response = await sending.finally(stopWatching);
@@ -24,10 +23,9 @@ export async function labelScan(file, { up, unit }, signal, onProgress) {
   const answer = await response.arrayBuffer();
   const cloud = readLabelledPly(answer);
   const chosen = labelledSample(cloud);
-  const isYUp = (up === "auto" ? upAxis(cloud, chosen, METRES[unit]) : up) === "y";
-  const points = upright(cloud, chosen, METRES[unit], isYUp);
+  const points = upright(cloud, chosen);
   const labels = Uint8Array.from(chosen, cloud.label);
-  return { voxels: voxelise(points, labels, cloud.classes), ply: new Blob([answer]) };
+  return { voxels: voxelise(points, labels, cloud.classes), ply: new Blob([answer]), about: cloud.about };
 }
 
 /** Calls `onProgress` with the share that is labelled, until the result is called. */
@@ -54,31 +52,17 @@ function labelledSample({ count, label }) {
   return chosen;
 }
 
-/** The PLY does not say which axis the server took for up, but floors and ceilings are level in it. */
-function upAxis({ classes, coordinate, label }, chosen, scale) {
-  const level = chosen.filter((point) => /^(floor|ceiling)$/.test(classes[label(point)].name));
-  const points = level.length > 0.02 * chosen.length ? level : chosen;
-  const [y, z] = [1, 2].map((axis) => {
-    const layers = new Map();
-    for (const point of points) {
-      const layer = Math.floor(10 * scale * coordinate(point, axis));
-      layers.set(layer, (layers.get(layer) ?? 0) + 1);
-    }
-    return [...layers.values()].reduce((sum, count) => sum + count ** 2, 0);
-  });
-  return y > z ? "y" : "z";
-}
-
 /** Metres around the scan's middle, with z up. Survey coordinates would not fit in float32. */
-function upright({ coordinate }, chosen, scale, isYUp) {
+function upright({ coordinate, toLevel }, chosen) {
   const points = new Float32Array(3 * chosen.length);
   const few = chosen.filter((_, index) => index % 1000 === 0);
-  (isYUp ? [[0, 1], [2, -1], [1, 1]] : [[0, 1], [1, 1], [2, 1]]).forEach(([from, sign], axis) => {
+  for (let from = 0; from < 3; from++) {
     const middle = quantile(few.map((point) => coordinate(point, from)), 0.5);
     chosen.forEach((point, index) => {
-      points[3 * index + axis] = sign * scale * (coordinate(point, from) - middle);
+      const offset = coordinate(point, from) - middle;
+      for (let axis = 0; axis < 3; axis++) points[3 * index + axis] += toLevel[3 * axis + from] * offset;
     });
-  });
+  }
   return points;
 }
 

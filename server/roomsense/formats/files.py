@@ -6,15 +6,19 @@ import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
-from roomsense.formats.guards import check_complete, reading
+from roomsense.formats.guards import check_complete, check_count, reading
 from roomsense.support.errors import InputError
+from roomsense.support.terminal import megabytes
 
 MAX_FILE_BYTES = 256 << 20  # for what is read whole; video is streamed
 # A zip member is refused if it is over this size and also packed by more than this ratio.
 _BOMB_BYTES, _BOMB_RATIO = 8 << 20, 100
+_PARSED_BYTES = 100  # for each JSON value or line, once Python holds it
+_DIRECTORY_GROWTH, _MOST_END_BYTES = 12, 66_000
 _MAX_DEPTH = 4  # This allows two wrapping folders, and two of the layout's own.
 
 
@@ -35,10 +39,12 @@ class Files:
 
     def matching(self, pattern: str) -> dict[str, str]:
         """The names that match, by the text of the pattern's first group."""
-        matches = map(re.compile(pattern).fullmatch, sorted(self.names))
-        return {match[1]: match[0] for match in matches if match}
+        matches = filter(None, map(re.compile(pattern).fullmatch, self.names))
+        return {match[1]: match[0] for match in sorted(matches, key=itemgetter(0))}
 
     def under(self, root: str) -> Files:
+        if not root:
+            return self
         names = frozenset(name.removeprefix(root) for name in self.names if name.startswith(root))
         return Files(self.path, names, self.opener, self.sizer, self.root + root)
 
@@ -51,19 +57,22 @@ class Files:
         with self.open(name) as file:
             if (size := self.sizer(self.root + name)) > MAX_FILE_BYTES:
                 raise InputError(
-                    f"{name} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}", "too_large"
+                    f"{name} has {megabytes(size)}, over the limit of {megabytes(MAX_FILE_BYTES)}",
+                    "too_large",
                 )
             return file.read(size)
 
     def lines(self, name: str) -> list[str]:
         """The lines that are neither empty nor comments."""
-        lines = self.read(name).decode("utf-8-sig", "replace").splitlines()
+        content = self.read(name)
+        check_count(_PARSED_BYTES * sum(map(content.count, b",\n\r")), "unpacked bytes")
+        lines = re.split("[\r\n]", content.decode("utf-8-sig", "replace"))
         return [line for line in lines if line.strip() and not line.startswith("#")]
 
     def json(self, name: str) -> Any:
         content = self.read(name)
         with reading(self.path / self.root / name):
-            return json.loads(content)
+            return parse_json(content)
 
 
 def open_files(path: Path) -> Files:
@@ -74,6 +83,9 @@ def open_files(path: Path) -> Files:
             lambda name: (path / name).open("rb"),
             lambda name: (path / name).stat().st_size,
         )
+    if not path.stat().st_size:
+        raise InputError("it is empty")
+    check_count(_DIRECTORY_GROWTH * _directory_bytes(path), "unpacked bytes")
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
@@ -88,6 +100,22 @@ def open_files(path: Path) -> Files:
     )
 
 
+def parse_json(content: bytes) -> Any:
+    check_count(_PARSED_BYTES * sum(map(content.count, b",[{")), "unpacked bytes")
+    return json.loads(content)
+
+
+def _directory_bytes(path: Path) -> int:
+    """The size of an archive's list of members, from its last records. zipfile loads it whole."""
+    with path.open("rb") as file:
+        file.seek(max((size := path.stat().st_size) - _MOST_END_BYTES, 0))
+        tail, most = file.read(), 0
+    for signature, start, width in (b"PK\6\6", 40, 8), (b"PK\5\6", 12, 4):
+        if (found := tail.rfind(signature)) >= 0:
+            most = max(most, int.from_bytes(tail[found + start :][:width], "little"))
+    return min(most, size)
+
+
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     # zipfile unpacks the other methods without a bound, whatever size the member declares.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -95,8 +123,8 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]
     check_complete(Path(str(archive.filename)).stat().st_size, member.compress_size, "bytes")
     if member.file_size > max(_BOMB_BYTES, _BOMB_RATIO * member.compress_size):
         raise InputError(
-            f"{member.filename} would unpack from {member.compress_size:,} bytes to "
-            f"{member.file_size:,}: if that is right, unzip the archive first",
+            f"{member.filename} would unpack from {megabytes(member.compress_size)} to "
+            f"{megabytes(member.file_size)}: if that is right, unzip the archive first",
             "too_large",
         )
     return archive.open(member)
@@ -107,7 +135,8 @@ def _folder_names(path: Path) -> frozenset[str]:
     for folder, folders, files in os.walk(path, followlinks=True):
         parts = Path(folder).relative_to(path).parts
         folders[:] = [name for name in folders if len(parts) < _MAX_DEPTH and not _is_hidden(name)]
-        names += ["/".join((*parts, name)) for name in files if not _is_hidden(name)]
+        start = "".join(f"{part}/" for part in parts)
+        names += [start + name for name in files if not _is_hidden(name)]
     return frozenset(names)
 
 

@@ -1,0 +1,1 @@
+"""Training the network that tells which way is up in a scan."""
