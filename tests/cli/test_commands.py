@@ -67,9 +67,9 @@ def test_segment_keeps_every_point_as_it_was(tmp_path, capsys, room):
     np.save(source := tmp_path / "room.npy", millimetres)
     output = tmp_path / "out.ply"
     with pytest.raises(SystemExit, match="--unit mm"):
-        run_cli(capsys, "segment", source, "-o", output)
-    run_cli(
-        capsys, "segment", source, "-o", output, "--unit", "mm", "--picture", tmp_path / "p.png"
+        run_cli(capsys, "segment", source, "-o", output, "--unit", "m")
+    assert "in mm" in run_cli(
+        capsys, "segment", source, "-o", output, "--picture", tmp_path / "p.png"
     )
     scan = read_scan(output)
     assert np.array_equal(scan.points, millimetres, equal_nan=True)

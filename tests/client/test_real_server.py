@@ -73,7 +73,7 @@ def test_replay_keeps_every_clients_labels_in_order(box, views):
     first, second = replay(frames, box.link, hello, clients=2, fps=0, keep_labels="all")
     assert [place for place, _ in first.history] == [0, 1, 2, 3, 4, 5]
     assert [place for place, _ in second.history] == [3, 4, 5, 4, 3, 2]
-    assert all(labels == first.labels[place] for place, labels in second.history)
+    assert all(labels == dict(first.history)[place] for place, labels in second.history)
 
 
 def test_the_share_from_memory_and_the_keyframe_rate():

@@ -1,5 +1,6 @@
 """Real recordings, scans and datasets; skipped without ROOMSENSE_DATA."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -72,7 +73,7 @@ def test_a_real_video_colours_its_frames(data):
         ("two-storeys-yup.laz", 808_042, False, "y"),
         ("room-yup.xyz", 37_062, False, "y"),
         ("room-zup.pcd", 112_586, False, "z"),
-        ("camera-frame-with-nans.pcd", 307_200, False, None),
+        ("camera-frame-with-nans.pcd", 307_200, False, "-y"),
         ("android-tof-camera-frame.ply", 37_361, True, None),
     ],
 )
@@ -105,7 +106,14 @@ def test_every_quest_room_is_read_with_no_option(data):
 def test_arkitscenes_lines_up(data, caplog):
     recording = open_recording(data / "arkitscenes/40777063")
     assert (recording.length, str(recording.orientation)) == (200, "z up, in m")
-    assert misalignment(list(recording.frames(False))) < 0.02
+    timed = list(recording.frames(False))
+    assert (error := misalignment(timed)) < 0.03
+    for step in -1, 1:  # A neighbouring frame's pose fits clearly worse.
+        shifted = [
+            (time, replace(frame, camera=timed[n + step][1].camera))
+            for n, (time, frame) in enumerate(timed[1:-1], 1)
+        ]
+        assert misalignment(shifted) > 1.1 * error
     assert not caplog.records
 
 

@@ -94,12 +94,14 @@ def test_a_turned_scans_scene_is_in_its_own_coordinates(tmp_path, capsys, refere
 def test_a_mesh_stays_a_mesh(tmp_path, capsys, reference):
     room = trimesh.creation.box(bounds=[(0, 0, 0), (5, 2.6, 4)])
     table = trimesh.creation.box(bounds=[(1, 0.7, 1), (2.6, 0.74, 1.9)])
+    for x, z in (1.05, 1.05), (1.05, 1.8), (2.5, 1.05), (2.5, 1.8):
+        table += trimesh.creation.box(bounds=[(x, 0.01, z), (x + 0.05, 0.7, z + 0.05)])
     (mesh := room + table).export(tmp_path / "a.glb")
     output, picture = tmp_path / "a.ply", tmp_path / "a.png"
     printed = run_cli(
         capsys, "segment", tmp_path / "a.glb", "-o", output, "--picture", picture, "--class-colors"
     )
-    assert "16 points and 24 faces" in printed and "y up" in printed
+    assert "48 points and 72 faces" in printed and "y up" in printed
     again = trimesh.load(output, process=False)
     np.testing.assert_allclose(again.vertices, mesh.vertices, atol=1e-6)
     np.testing.assert_array_equal(again.faces, mesh.faces)

@@ -176,7 +176,10 @@ def test_an_uploaded_scan_comes_back_labelled(server, room, tmp_path):
     scan = read_scan(tmp_path / "out.ply")
     assert np.array_equal(scan.points, room.frame.points)
     assert np.array_equal(scan.properties["label"], label(room.frame.points, labels="arkit").labels)
-    for path, body, named in [("?up=x", b"1 2 3", b"up"), ("", b"ply\nbroken", b"upload.ply")]:
+    for path, body, named in [
+        ("?up=w", b"1 2 3", b"up"),
+        ("?name=a.ply", b"ply\nbroken", b"a.ply"),
+    ]:
         status, answer = http(server, "/v1/segment" + path, body)
         assert status == 400
         assert named in answer

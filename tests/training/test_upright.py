@@ -12,7 +12,7 @@ from roomsense.training.upright.train import UprightNetwork, export_upright, tra
 
 def test_a_profile_has_each_level_surface_at_its_height():
     sheet = np.mgrid[0:2:0.05, 0:2:0.05, :1].reshape(3, -1).T
-    profile = height_profile(np.vstack([sheet, sheet + np.array([0, 0, 2])], dtype=np.float32))
+    profile = height_profile(np.vstack([sheet, sheet + np.array([0, 0, 2])]).astype("f4", "C"))
     assert profile.shape == (CHANNELS, HEIGHTS)
     heights = (np.flatnonzero(profile[:-3].sum(axis=0) > 0.1) - HEIGHTS / 2) * CELL
     assert heights == pytest.approx([-1, 1])

@@ -25,8 +25,10 @@ from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 
 # Scores are log odds. Scans are usually level with y or z up, and more so if their format says it.
-_USUAL, _DECLARED = 1.5, 6.0
-_LEAST_LEAD, _NO_ROOM = 3.0, -4.0  # The second is the score of none of them being up.
+_USUAL, _DECLARED = 1.8, 6.0
+_LEAST_LEAD, _NO_ROOM = 3.0, 0.0  # The second is the score of none of them being up.
+_SHAPE, _FURNISHING = 0.65, 0.8  # These weights were fitted on real rooms.
+_BEYOND_DOUBT = 7.0  # A direction that its shape puts this far behind is looked at no closer.
 _LEAST_SUPPORT = 0.4
 _EXACT, _NEARLY_LEVEL, _MOST_PITCH = np.cos(np.radians([1, 5, 60]))
 _NEARNESS = 6.0  # the log odds for each unit of cosine to the stated axis
@@ -89,14 +91,14 @@ def _find(part: Array, normals: Array, declared: str | None, camera_up: str | No
         for each in usual:
             if extents(part @ each[:, None]) < _FLAT:  # A sheet looks alike from both sides.
                 return each
-    scores = np.array([upright_odds(part, normals, each) for each in options])
+    priors = np.zeros(len(options))
     if camera_up is None:
-        scores += [_USUAL * any(each is other for other in usual) for each in options]
+        priors += [_USUAL * any(each is other for other in usual) for each in options]
     if expected := declared or camera_up:
         is_expected = np.array(options) @ AXES[expected] > _MOST_PITCH
-        scores += is_expected * (_DECLARED if declared else _LEAST_LEAD / 2)
-    second, best = np.argsort(scores)[-2:]
-    if scores[best] - max(scores[second], _NO_ROOM) >= _LEAST_LEAD:
+        priors += is_expected * (_DECLARED if declared else _LEAST_LEAD)
+    best, lead = _likeliest([part @ axes_around(normals, each).T for each in options], priors)
+    if lead >= _LEAST_LEAD:
         return options[best]
     if declared is not None:
         return level_near(part, normals, AXES[declared])
@@ -104,6 +106,21 @@ def _find(part: Array, normals: Array, declared: str | None, camera_up: str | No
         raise InputError(f"this is one view in a camera's own axes: {_ask(camera_up)}")
     advice = _ask(nearest_axis(options[best]))
     raise InputError(f"the scan's shape does not show which way is up: {advice}")
+
+
+def _likeliest(poses: list[Array], priors: Array) -> tuple[int, float]:
+    """Which of these turns of one cloud has +z up, and its lead in log odds."""
+    from roomsense.segmenters.upright import furnishing, judge, steady_odds
+
+    scores = priors + [_SHAPE * judge(each).is_upright for each in poses]
+    (rivals,) = np.nonzero(scores > scores.max() - _BEYOND_DOUBT)
+    if len(rivals) == 1 and scores.max() > _NO_ROOM:
+        return int(rivals[0]), _BEYOND_DOUBT
+    scores = priors[rivals] + [
+        _SHAPE * steady_odds(poses[each]) + _FURNISHING * furnishing(poses[each]) for each in rivals
+    ]
+    lead = scores.max() - max([_NO_ROOM, *np.sort(scores)[:-1]])
+    return int(rivals[scores.argmax()]), float(lead)
 
 
 def _ask(likeliest: str | None) -> str:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
@@ -81,6 +82,7 @@ def _frames(
     for time, stretch, data in _sent(path):
         if stretch != longest:
             continue
+        before = copy(keys)
         try:
             with reading("a frame"):
                 frame = read_frame(unpack(data), up)
@@ -90,6 +92,7 @@ def _frames(
                 frame = _usable(frame, with_images and taken == "image")
         except InputError as error:
             faults.append(str(error))
+            keys = before  # A bad frame must not stand in for its view.
             continue
         start = time if start is None else start
         yield time - start, frame
