@@ -19,6 +19,7 @@ from helpers import run_cli
 from roomsense.evaluation.orientation import turn_to
 from roomsense.frames.decode import decode
 from roomsense.labels import NYU50
+from roomsense.labels import NYU50
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
 from serving import http
@@ -91,7 +92,7 @@ def test_a_turned_scans_scene_is_in_its_own_coordinates(tmp_path, capsys, refere
     np.testing.assert_allclose(np.abs(box["axes"] @ TILTED).T @ box["size"], reach, atol=0.25)
 
 
-def test_a_mesh_stays_a_mesh(tmp_path, capsys, reference):
+def test_a_mesh_stays_a_mesh(tmp_path, capsys):
     room = trimesh.creation.box(bounds=[(0, 0, 0), (5, 2.6, 4)])
     table = trimesh.creation.box(bounds=[(1, 0.7, 1), (2.6, 0.74, 1.9)])
     for x, z in (1.05, 1.05), (1.05, 1.8), (2.5, 1.05), (2.5, 1.8):
@@ -99,14 +100,15 @@ def test_a_mesh_stays_a_mesh(tmp_path, capsys, reference):
     (mesh := room + table).export(tmp_path / "a.glb")
     output, picture = tmp_path / "a.ply", tmp_path / "a.png"
     printed = run_cli(
-        capsys, "segment", tmp_path / "a.glb", "-o", output, "--picture", picture, "--class-colors"
-    )
+        capsys, "segment", tmp_path / "a.glb", "-o", output, "--picture", picture, "--class-colors",
+        "--labels", "nyu50",
+    )  # fmt: skip
     assert "48 points and 72 faces" in printed and "y up" in printed
     again = trimesh.load(output, process=False)
     np.testing.assert_allclose(again.vertices, mesh.vertices, atol=1e-6)
     np.testing.assert_array_equal(again.faces, mesh.faces)
-    elements, classes = elements_of(output), reference[2].classes
-    names, heights = names_of(elements["face"], classes), mesh.triangles_center[:, 1]
+    elements = elements_of(output)
+    names, heights = names_of(elements["face"], NYU50), mesh.triangles_center[:, 1]
     assert {*names[heights == 0]} == {"floor"} and {*names[heights > 2.5]} == {"ceiling"}
     assert {*names[np.isclose(heights, 0.74)]} == {"table"}
     assert len(elements["sample"]) == pytest.approx(mesh.area / 0.02**2, abs=2)

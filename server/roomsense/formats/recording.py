@@ -49,6 +49,6 @@ class Recording:
         """
         return self._read_frames(with_images, None)
 
-    def key_frames(self) -> Iterator[TimedFrame]:
-        """Those of `frames` that add something, with about one image a second."""
-        return self._read_frames(True, KeyFrames())
+    def key_frames(self, image_seconds: float = 0) -> Iterator[TimedFrame]:
+        """Those of `frames` that add something, with an image a second or every `image_seconds`."""
+        return self._read_frames(True, KeyFrames(image_seconds))

@@ -19,7 +19,8 @@ _IMAGE_SECONDS, _DEPTH_SECONDS = 0.95, 0.25
 class KeyFrames:
     """Picks the frames of a recording that are worth labelling, from their poses alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, image_seconds: float = 0) -> None:
+        self._image_seconds = max(image_seconds, _IMAGE_SECONDS)
         self._camera: Camera | None = None
         self._time = self._image_time = -math.inf
         self._image_camera: Camera | None = None
@@ -28,7 +29,7 @@ class KeyFrames:
         self, time: float, camera: Camera | None, has_image: bool
     ) -> Literal["image", "depth"] | None:
         """Whether to label this frame, and whether with its image."""
-        is_due = time - self._image_time >= _IMAGE_SECONDS
+        is_due = time - self._image_time >= self._image_seconds
         if has_image and is_due and has_moved(self._image_camera, camera):
             self._camera = self._image_camera = camera
             self._time = self._image_time = time

@@ -17,6 +17,9 @@ from roomsense.support.arrays import Bytes
 from roomsense.support.errors import InputError
 from roomsense.support.progress import report_progress, reporting_to
 
+# By its stated cost, a model gets images for this share of the time that the recording lasts.
+_IMAGE_SHARE = 0.25
+
 
 def label_recording(
     recording: Recording, model: Model, labels: LabelSet | str | None, slimmer: Slimmer | None
@@ -34,8 +37,8 @@ def room_of_recording(recording: Recording, model: Model, slimmer: Slimmer | Non
 
 
 def _labelled(recording: Recording, pipeline: Pipeline) -> Iterator[tuple[Frame, Bytes]]:
-    done = 0
-    for seconds, frame in recording.key_frames():
+    done, best = 0, pipeline.model.for_spare_time or pipeline.model.with_image[0]
+    for seconds, frame in recording.key_frames(best.fixed_ms / 1000 / _IMAGE_SHARE):
         if (readings := math.prod(frame.shape)) > MAX_FRAME_POINTS:
             raise InputError(
                 f"a frame has {readings:,} readings, over the limit of {MAX_FRAME_POINTS:,}",
