@@ -19,7 +19,6 @@ from helpers import run_cli
 from roomsense.evaluation.orientation import turn_to
 from roomsense.frames.decode import decode
 from roomsense.labels import NYU50
-from roomsense.labels import NYU50
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
 from serving import http

@@ -3,8 +3,9 @@ import pytest
 
 from roomsense.geometry.profile import CELL, CHANNELS, HEIGHTS, height_profile
 from roomsense.segmenters.runtime import Graph
-from roomsense.training.upright.clouds import cloud_of, turned, varied
+from roomsense.training.upright.clouds import cloud_of
 from roomsense.training.upright.examples import example_of
+from roomsense.training.upright.variations import turned, varied
 
 torch = pytest.importorskip("torch")
 from roomsense.training.upright.train import UprightNetwork, export_upright, train_member  # noqa: E402

@@ -6,6 +6,7 @@ import time
 import msgpack
 import numpy as np
 import pytest
+import trimesh
 from chromium import Wire
 from PIL import Image
 from playwright.sync_api import expect
@@ -121,6 +122,16 @@ def test_a_dropped_scan_is_labelled_cut_open_and_saved(page, server, room, tmp_p
 
     page.set_input_files("#file", {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": b"\0\1"})
     expect(page.locator("#problem")).to_contain_text("none of the scan formats")
+
+
+def test_a_mesh_of_a_few_vertices_is_shown_as_surfaces(page, server):
+    box = trimesh.creation.box(bounds=[(0, 0, 0), (5, 2.6, 4)]).export(file_type="glb")
+    page.goto(site(server))
+    expect(page.locator("#link")).to_have_text("Connected")
+    page.set_input_files("#file", {"name": "a.glb", "mimeType": "model/gltf-binary", "buffer": box})
+    expect(page.locator("#legend")).to_contain_text("floor")
+    expect(page.locator("#about")).to_contain_text("y up, in m, 5.0 x 4.0 m")
+    assert drawn(page, "floor").mean() > 0.04
 
 
 def test_the_token_leaves_the_address_and_names_stay_text(page, guarded):

@@ -7,7 +7,7 @@ process of its own, whose memory and time are capped.
 import pickle
 import subprocess
 import sys
-from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from roomsense.formats.guards import allowance, check_count
@@ -17,7 +17,7 @@ from roomsense.support.errors import InputError
 # Real meshes grow about fiftyfold, and the decoder's own tables are larger than its result.
 _MOST_GROWTH, _LEAST_BYTES = 2000, 256 << 20
 _SECONDS, _SECONDS_A_BYTE = 15, 5e-6
-_WORKER = "from roomsense.formats.scans.draco import work; work()"
+_WORKER = Path(__file__).with_name("draco_worker.py")
 
 
 class DracoMesh(NamedTuple):
@@ -33,28 +33,11 @@ def decode_draco(streams: dict[int, bytes]) -> dict[int, DracoMesh]:
     most_bytes = min(_LEAST_BYTES + _MOST_GROWTH * size, 2 * allowance("unpacked bytes"))
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-c", _WORKER], input=pickle.dumps((streams, most_bytes)),
+            [sys.executable, "-P", _WORKER], input=pickle.dumps((streams, most_bytes)),
             capture_output=True, timeout=_SECONDS + _SECONDS_A_BYTE * size, check=True,
         )  # fmt: skip
     except subprocess.SubprocessError as error:
         raise InputError("its Draco data is damaged, or unpacks to too much") from error
-    meshes: dict[int, DracoMesh] = pickle.loads(done.stdout)
+    meshes = {key: DracoMesh(*mesh) for key, mesh in pickle.loads(done.stdout).items()}
     check_count(sum(len(mesh.faces) for mesh in meshes.values()), "faces")
     return meshes
-
-
-def work() -> None:
-    import DracoPy
-    import psutil
-
-    streams, most_bytes = pickle.load(sys.stdin.buffer)
-    with suppress(ImportError, ValueError):  # Only Linux is sure to keep this limit.
-        import resource
-
-        most = psutil.Process().memory_info().vms + most_bytes
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
-    meshes = {}
-    for key, stream in streams.items():
-        mesh = DracoPy.decode(stream)
-        meshes[key] = DracoMesh(mesh.faces, {a["unique_id"]: a["data"] for a in mesh.attributes})
-    pickle.dump(meshes, sys.stdout.buffer)

@@ -17,7 +17,8 @@ from roomsense.support.atomic import replacing
 from roomsense.support.machine import cores
 from roomsense.support.threads import expect_competition
 from roomsense.synthetic.homes.catalogue import open_catalogue
-from roomsense.training.upright.clouds import cloud_of, generated_clouds, turned, varied
+from roomsense.training.upright.clouds import cloud_of, generated_clouds
+from roomsense.training.upright.variations import turned, varied
 
 WAYS = 0, 1, 2, 2  # as for `turned`. An example has a profile for each, and then a shrunk one.
 _HOMES_A_FILE, _VARIANTS, _REAL_A_FILE = 10, 5, 50
