@@ -11,9 +11,9 @@ from PIL import Image
 
 from helpers import is_class, run_cli, write_own_dataset
 from roomsense import Client, Pipeline, Slimmer
-from roomsense.client.encoded import EncodedFrame
+from roomsense.client.encoded import EncodedFrame, EncodedFrames
 from roomsense.client.local_server import local_server
-from roomsense.client.replay import EncodedFrames, replay
+from roomsense.client.replay import replay
 from roomsense.client.report import summarise
 from roomsense.evaluation.accuracy import Tally
 from roomsense.evaluation.peak_memory import peak_bytes

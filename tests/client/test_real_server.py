@@ -13,7 +13,8 @@ from relay import relay
 from roomsense import Client, RoomsenseError
 from roomsense.client.encoded import EncodedFrames, encoded_recording
 from roomsense.client.local_server import local_server
-from roomsense.client.replay import ReplayLog, replay
+from roomsense.client.replay import replay
+from roomsense.client.replay_log import ReplayLog
 from roomsense.client.report import format_report, summarise
 from roomsense.formats.recordings import open_recording
 from roomsense.formats.scans import read_scan

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from helpers import run_cli
-from roomsense.client.replay import EncodedFrames, replay
+from roomsense.client.encoded import EncodedFrames
+from roomsense.client.replay import replay
 from roomsense.evaluation.accuracy import Tally
 from roomsense.formats.datasets import open_dataset
 from roomsense.formats.images import read_image

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from pathlib import Path
 
 import msgpack
@@ -31,9 +32,10 @@ _SQUARE = [[0, 0, 0], [0, 0, 2], [1.5, 0, 2], [1.5, 0, 0]]
 MESSAGES = {
     "client": [
         {"type": "hello", "token": "sésame", "labels": "arkit", "budget_ms": 16.5, "fuse": True,
-         "space": "door", "resume": "5f3a"},
+         "space": "door", "resume": "5f3a", "compression": ["deflate"]},
         {"type": "frame", "id": 70000, "time": 1.5, "camera": {**_CAMERA, "pose": _POSE},
-         "depth": b"\xdc\x05\x40\x9c", "confidence": b"\xff\x7f"},
+         "depth": b"\xdc\x05\x40\x9c", "confidence": b"\xff\x7f",
+         "last_answer": {"id": 69998, "round_trip_ms": 81.5}},
         {"type": "scene"},
         {"type": "reset"},
     ],
@@ -42,9 +44,11 @@ MESSAGES = {
          "budget_ms": 33, "window": 2, "resumed": True, "room": None, "epoch": 3, "notice": None,
          "classes": [{"name": "none", "color": [128, 128, 128]},
                      {"name": "wall", "color": [174, 199, 232]}],
+         "compression": "deflate", "asks_for_images": True,
          "limits": {"message_bytes": 33554432}, "added_later": [{"ignore": "me"}]},
         {"type": "labels", "id": 70000, "labels": b"\x01\xff", "confidence": b"\xf0\x00", "kept": 1,
-         "source": "sparse", "epoch": 3, "timing": {**_TIMING, "total": 9.5}, "over_budget": False},
+         "source": "sparse", "epoch": 3, "timing": {**_TIMING, "total": 9.5}, "over_budget": False,
+         "window": 4, "wants_image": True, "keyframes_late": True},
         {"type": "dropped", "id": 5_000_000_000, "reason": "superseded"},
         {"type": "error", "code": "bad_pose", "message": "camera.pose is mirrored", "id": 7},
         {"type": "scene", "epoch": 3,
@@ -55,6 +59,29 @@ MESSAGES = {
         {"type": "reset"},
     ],
 }  # fmt: skip
+
+
+def compression():
+    """Worked out reading by reading, as the protocol describes it."""
+    depth = np.array([[1500, 1510, 0, 65535], [1490, 1500, 40000, 1], [0, 1495, 32768, 2]], "<u2")
+    padded, folded = np.pad(depth.astype(int), (1, 0)), []
+    for v, u in np.ndindex(depth.shape):
+        residual = padded[v + 1, u + 1] - padded[v + 1, u] - padded[v, u + 1] + padded[v, u]
+        residual = (residual + 32768) % 65536 - 32768
+        folded.append(2 * residual if residual >= 0 else -2 * residual - 1)
+    labels, confidence = bytes([1, 1, 255, 0]), bytes([240, 10, 0, 255])
+    steps = bytes(
+        (now - before) % 256 for before, now in zip([0, *confidence], confidence, strict=False)
+    )
+    packed = {"labels": zlib.compress(labels), "confidence": zlib.compress(steps)}
+    return {
+        "width": 4,
+        "depth": depth,
+        "residuals": bytes([each % 256 for each in folded] + [each // 256 for each in folded]),
+        "answer": msgpack.packb({**MESSAGES["server"][1], **packed, "compression": "deflate"}),
+        "labels": labels,
+        "confidence": confidence,
+    }
 
 
 def plain(value):
@@ -77,7 +104,10 @@ def write(path):
         for sender, sent in MESSAGES.items()
         for message in sent
     ]
-    text = json.dumps(plain({"version": 1, "frames": frames, "messages": messages}), indent=1)
+    text = json.dumps(
+        plain({"version": 1, "frames": frames, "messages": messages, "compression": compression()}),
+        indent=1,
+    )
     on_one_line = re.sub(
         r"[\[{][^\[\]{}]*[\]}]", lambda leaf: json.dumps(json.loads(leaf[0])), text
     )

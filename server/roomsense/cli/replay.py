@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "recording", type=Path, metavar="RECORDING", help="a folder, zip or recorded session"
     )
     connecting.add_session(parser)
+    connecting.add_link(parser)
     options.add_up(parser)
     parser.add_argument("--clients", type=number(int, 1, 256), default=1)
     parser.add_argument(
@@ -47,6 +48,7 @@ def run(args: Namespace) -> None:
     from roomsense.client.report import format_report, summarise
     from roomsense.client.streamed import frames_to_play
     from roomsense.formats.recordings import open_recording
+    from roomsense.frames.compression import COMPRESSIONS
 
     if any(
         out and out.exists() and out.samefile(args.recording) for out in (args.save, args.picture)
@@ -58,15 +60,26 @@ def run(args: Namespace) -> None:
     if args.new_origin is not None:
         hello.pop("space", None)  # The frames are no longer in it.
     hello |= given
-    Client(args.url, **hello, up=recording.up).close()  # Fail before the slow encoding, not after.
-    frames = frames_to_play(recording, not args.no_images, args.new_origin)
+    if args.link:
+        hello.setdefault("compression", list(COMPRESSIONS))
+    with Client(args.url, **hello, up=recording.up) as probe:  # It fails before the slow encoding.
+        compression = probe.ready.get("compression")
+    frames = frames_to_play(recording, not args.no_images, args.new_origin, compression)
     is_saved = bool(args.save or args.picture)
     total = None if args.duration else recording.length
     with tqdm(
         desc="playing", total=total, unit=" frames", leave=False, delay=2, mininterval=1
     ) as bar:
         logs = replay(
-            frames, args.url, hello, args.clients, args.fps, args.duration, is_saved, bar.update
+            frames,
+            args.url,
+            hello,
+            args.clients,
+            args.fps,
+            args.duration,
+            is_saved,
+            bar.update,
+            args.link,
         )
     report = summarise(logs)
     print(json.dumps(report, indent=2) if args.json else format_report(report))

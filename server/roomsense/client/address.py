@@ -1,5 +1,6 @@
 """Where a server is, and how to know that a token may be sent there."""
 
+import ipaddress
 import socket
 import ssl
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class Address:
     login: str = field(default="", repr=False)  # USER:PASSWORD, for a proxy in front
     token: str | None = field(default=None, repr=False)
     sha256: str | None = None
+    relay_port: int | None = None  # a port on loopback that leads to the host
 
     @classmethod
     def parse(cls, url: str) -> Address:
@@ -50,6 +52,13 @@ class Address:
     def __str__(self) -> str:
         return f"{'wss' if self.is_secure else 'ws'}://{authority(self.host, self.port)}"
 
+    @property
+    def is_this_machine(self) -> bool:
+        try:
+            return self.relay_port is None and ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
     def stream_url(self, room: str | None) -> str:
         query = {
             name: value for name, value in {**self.query, "room": room}.items() if value is not None
@@ -59,7 +68,8 @@ class Address:
 
     def open_socket(self, timeout: float) -> socket.socket:
         """Plain TCP. No proxy is used: one from the environment cannot reach the LAN."""
-        plain = socket.create_connection((self.host, self.port), timeout)
+        first_hop = ("127.0.0.1", self.relay_port) if self.relay_port else (self.host, self.port)
+        plain = socket.create_connection(first_hop, timeout)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return plain
 

@@ -8,6 +8,7 @@ from typing import Any, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from roomsense.client.address import Address
 from roomsense.client.base import DEFAULT_URL, BaseClient
 from roomsense.client.dispatcher import Template
 from roomsense.frames.frame import Frame
@@ -27,7 +28,7 @@ class AsyncClient(BaseClient):
 
     def __init__(
         self,
-        url: str = DEFAULT_URL,
+        url: str | Address = DEFAULT_URL,
         *,
         room: str | None = None,
         reconnect_seconds: float = 30,

@@ -16,7 +16,7 @@ from roomsense.protocol.replies import FrameAnswer, SceneChange, SceneReply
 class Client(BaseClient):
     """`url` may be a pairing link. `options` are the fields of `hello`, such as `labels` or `up`.
 
-    `label` sends a frame and waits. `send` and `receive` allow `window` frames to be under way.
+    `label` sends a frame and waits. `send` and `receive` allow several frames to be under way.
     After a lost connection, the next call that sends tries for `reconnect_seconds` to resume.
     Any thread may call any method.
     """
@@ -57,7 +57,7 @@ class Client(BaseClient):
     @overload
     def receive(self, timeout: None = None) -> FrameAnswer: ...
     @overload
-    def receive(self, timeout: float) -> FrameAnswer | None: ...
+    def receive(self, timeout: float | None) -> FrameAnswer | None: ...
     def receive(self, timeout: float | None = None) -> FrameAnswer | None:
         """The next answer to `send` as the protocol has it, or None after `timeout` seconds.
 

@@ -31,6 +31,7 @@ class Dispatcher:
     def __init__(self, address: Address, session: ClientSession, reconnect_seconds: float) -> None:
         self._session = session
         self._socket = ReconnectingSocket(address, session, reconnect_seconds, self._deliver)
+        self.traffic = self._socket.traffic
         self._turn = asyncio.Lock()  # It is fair, so requests go out in the order of their calls.
         self._awaited: dict[int, asyncio.Future[Reply]] = {}
         self._unreceived: deque[FrameAnswer] = deque()

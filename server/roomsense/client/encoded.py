@@ -5,16 +5,18 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, count
 from typing import NamedTuple
 
-import msgpack
 import numpy as np
 
 from roomsense.formats.recording import Recording, TimedFrame
+from roomsense.frames.compression import Compression
 from roomsense.frames.frame import Frame
 from roomsense.frames.motion import in_other_world
-from roomsense.frames.packed import frame_template, read_frame, with_id
+from roomsense.frames.packed import frame_template, read_frame, template_without, with_id
 from roomsense.geometry.rotations import random_origin
 from roomsense.support.errors import InputError
 from roomsense.support.packing import unpack
+
+_IMAGE_FIELDS = "image", "image_camera"
 
 
 class EncodedFrame(NamedTuple):
@@ -22,6 +24,10 @@ class EncodedFrame(NamedTuple):
     time: float
     template: bytes
     stretch: int = 0  # In a recorded session, this many resets came before it.
+    has_image: bool = False  # In a recorded session it is false, since those go as they came.
+
+    def without_image(self) -> bytes:
+        return template_without(with_id(self.template, 0), _IMAGE_FIELDS)
 
     def decoded(self, up: str) -> Frame:
         return read_frame(unpack(with_id(self.template, 0)), up)
@@ -35,11 +41,13 @@ class EncodedFrames:
         self.first, self.last, self.is_complete = 0, len(self.kept) - 1, True
 
     @classmethod
-    def encode(cls, frames: Iterable[TimedFrame]) -> EncodedFrames:
+    def encode(
+        cls, frames: Iterable[TimedFrame], compression: Compression | None = None
+    ) -> EncodedFrames:
         frames = iter(frames)
         if (first := next(frames, None)) is None:
             raise InputError("there are no frames to play")
-        return cls(_encoded(chain([first], frames)), first[1].up)
+        return cls(_encoded(chain([first], frames), compression), first[1].up)
 
     def playing(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -75,35 +83,31 @@ class EncodedFrames:
 
 
 def encoded_recording(
-    recording: Recording, with_images: bool = True, origin_seed: int | None = None
+    recording: Recording,
+    with_images: bool = True,
+    origin_seed: int | None = None,
+    compression: Compression | None = None,
 ) -> Iterator[EncodedFrame]:
     """With an `origin_seed`, the frames get a random heading and origin."""
     if origin_seed is not None:
         world = random_origin(np.random.default_rng(origin_seed), recording.up)
         return _encoded(
-            (time, in_other_world(f, world)) for time, f in recording.frames(with_images)
+            ((time, in_other_world(f, world)) for time, f in recording.frames(with_images)),
+            compression,
         )
     if recording.sent is None:
-        return _encoded(recording.frames(with_images))
-    left_out = ("id",) if with_images else ("id", "image", "image_camera")
+        return _encoded(recording.frames(with_images), compression)
+    left_out = ("last_answer", *(() if with_images else _IMAGE_FIELDS))
     return (
-        EncodedFrame(number, time, _template(data, left_out), stretch)
+        EncodedFrame(number, time, template_without(data, left_out), stretch)
         for number, (time, stretch, data) in enumerate(recording.sent())
     )
 
 
-def _encoded(frames: Iterable[TimedFrame]) -> Iterator[EncodedFrame]:
-    return (EncodedFrame(n, time, frame_template(frame)) for n, (time, frame) in enumerate(frames))
-
-
-def _template(message: bytes, left_out: tuple[str, ...]) -> bytes:
-    """The fields keep their very bytes. The id moves to the end, for each client to number."""
-    reader, fields = msgpack.Unpacker(), []
-    reader.feed(message)
-    for _ in range(reader.read_map_header()):
-        start, name = reader.tell(), reader.unpack()
-        reader.skip()
-        if name not in left_out:
-            fields.append(message[start : reader.tell()])
-    header = msgpack.Packer().pack_map_header(len(fields) + 1)
-    return b"".join([header, *fields, msgpack.packb("id")])
+def _encoded(
+    frames: Iterable[TimedFrame], compression: Compression | None
+) -> Iterator[EncodedFrame]:
+    for number, (time, frame) in enumerate(frames):
+        yield EncodedFrame(
+            number, time, frame_template(frame, compression), 0, frame.image is not None
+        )

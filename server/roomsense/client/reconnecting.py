@@ -6,7 +6,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from roomsense.client.address import Address, Unreachable
-from roomsense.client.websocket import WebSocket
+from roomsense.client.websocket import Traffic, WebSocket
 from roomsense.protocol.client_session import ClientSession, is_worth_retrying, raise_if_error
 from roomsense.protocol.replies import Reply
 from roomsense.support.errors import RoomsenseError
@@ -31,6 +31,7 @@ class ReconnectingSocket:
         self.refusal: RoomsenseError | None = None  # why there will be no other connection
         self.failure: RoomsenseError | None = None  # why connecting was last given up
         self.changed = asyncio.Event()  # It is set by each answer, loss and refusal.
+        self.traffic = Traffic()
         self._address, self._session = address, session
         self._reconnect_seconds, self._deliver = reconnect_seconds, deliver
         self._socket: WebSocket | None = None
@@ -92,7 +93,7 @@ class ReconnectingSocket:
 
     async def _open(self, timeout: float) -> None:
         room, hello = self._session.room, self._session.hello()
-        socket = await WebSocket.open(self._address, room, timeout)
+        socket = await WebSocket.open(self._address, room, timeout, self.traffic)
         try:
             async with asyncio.timeout(_READY_SECONDS):
                 await socket.send(hello)

@@ -9,16 +9,20 @@ from tqdm import tqdm
 
 from roomsense.client.encoded import EncodedFrame, EncodedFrames, encoded_recording
 from roomsense.formats.recording import Recording
+from roomsense.frames.compression import Compression
 
 _AHEAD, _KEPT_BYTES = 60, 60_000_000
 _SHORT_SECONDS, _SHORT_FRAMES = 30, 1000
 
 
 def frames_to_play(
-    recording: Recording, with_images: bool = True, origin_seed: int | None = None
+    recording: Recording,
+    with_images: bool = True,
+    origin_seed: int | None = None,
+    compression: Compression | None = None,
 ) -> EncodedFrames:
     """A short recording is encoded beforehand, so that decoding does not disturb the latency."""
-    read = partial(encoded_recording, recording, with_images, origin_seed)
+    read = partial(encoded_recording, recording, with_images, origin_seed, compression)
     is_session = recording.sent is not None and origin_seed is None
     if recording.seconds > _SHORT_SECONDS or recording.length > _SHORT_FRAMES:
         return StreamedFrames(read, recording.up, is_session)

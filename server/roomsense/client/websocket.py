@@ -5,6 +5,7 @@ import socket
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Self
 
 import msgpack
@@ -20,16 +21,24 @@ _PING_EVERY_SECONDS, _DEAD_AFTER_SECONDS = 5, 20
 _CLOSE_SECONDS = 1
 
 
+@dataclass
+class Traffic:
+    sent: int = 0
+    received: int = 0
+
+
 class WebSocket:
     """Its errors are `Unreachable` if another connection is worth a try."""
 
-    def __init__(self, address: Address, connection: ClientConnection) -> None:
-        self._address, self._connection = address, connection
+    def __init__(self, address: Address, connection: ClientConnection, traffic: Traffic) -> None:
+        self._address, self._connection, self._traffic = address, connection, traffic
         self._has_heard = self._is_silent = False
         self._pinger = asyncio.create_task(self._ping_until_silent())
 
     @classmethod
-    async def open(cls, address: Address, room: str | None, timeout: float) -> Self:
+    async def open(
+        cls, address: Address, room: str | None, timeout: float, traffic: Traffic
+    ) -> Self:
         class CheckedConnection(ClientConnection):
             async def handshake(self, *args: Any, **kwargs: Any) -> None:
                 # This runs after TLS is set up, and before the request that names the room.
@@ -53,7 +62,7 @@ class WebSocket:
             raise
         except (OSError, WebSocketException, ValueError) as error:  # The last is a redirect.
             raise address.failure(error) from error
-        return cls(address, connection)
+        return cls(address, connection, traffic)
 
     @property
     def is_open(self) -> bool:
@@ -61,6 +70,7 @@ class WebSocket:
 
     async def send(self, message: bytes) -> None:
         """The message goes out whole even if this is cancelled. `receive` reports a loss."""
+        self._traffic.sent += len(message)
         with suppress(ConnectionClosed):
             await self._connection.send(message)
 
@@ -74,6 +84,7 @@ class WebSocket:
             is_final = closed.rcvd and closed.rcvd.code == POLICY_VIOLATION
             raise (RoomsenseError(str(failure)) if is_final else failure) from closed
         self._has_heard = True
+        self._traffic.received += len(data)
         with suppress(ValueError, TypeError, msgpack.UnpackException):
             if isinstance(message := msgpack.unpackb(data), dict) and "type" in message:
                 return message

@@ -1,7 +1,7 @@
 """A frame as a msgpack message, as it is sent to a server and kept in a recorded session."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import fields
 from typing import Annotated
 
@@ -9,6 +9,13 @@ import msgpack
 import numpy as np
 from pydantic import Field, ValidationError
 
+from roomsense.frames.compression import (
+    Compression,
+    compress,
+    decompress,
+    depth_from_residuals,
+    depth_residuals,
+)
 from roomsense.frames.frame import Camera, Frame
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.support.arrays import Array
@@ -32,6 +39,7 @@ class _CameraFields(WireFields):
 
 class _FrameFields(WireFields):
     id: int
+    compression: Compression | None = None
     camera: _CameraFields | None = None
     depth: bytes | None = None
     confidence: bytes | None = None
@@ -63,10 +71,10 @@ def read_frame(message: Fields, up: str) -> Frame:
             f"{field} has {math.prod(shape)} points; the limit is {MAX_FRAME_POINTS}", "too_large"
         )
     return Frame(
-        depth=_array("depth", given.depth, "<u2", shape),
+        depth=_depth(given, shape),
         points=_array("points", given.points, "<f4", (*shape, 3)),
-        confidence=_array("confidence", given.confidence, "u1", shape),
-        colors=_array("colors", given.colors, "u1", (*shape, 3)),
+        confidence=_array("confidence", given.confidence, "u1", shape, given.compression),
+        colors=_array("colors", given.colors, "u1", (*shape, 3), given.compression),
         camera=camera,
         image=given.image,
         image_camera=_camera(given.image_camera, "image_camera"),
@@ -74,37 +82,73 @@ def read_frame(message: Fields, up: str) -> Frame:
     )
 
 
-def frame_template(frame: Frame) -> bytes:
+def depth_bytes(message: Fields) -> int:
+    """The size that an unchecked frame claims for its depth, once that is unpacked."""
+    match message:
+        case {
+            "depth": bytes(),
+            "camera": {"width": int(w) | float(w), "height": int(h) | float(h)},
+        }:
+            return int(2 * w * h) if 0 < w * h <= MAX_FRAME_POINTS else 0
+    return 0
+
+
+def frame_template(frame: Frame, compression: Compression | None = None) -> bytes:
     """A packed frame that lacks only its id's value, so that it can be sent many times cheaply."""
-    message: Fields = {"type": "frame"}
+    message: Fields = {"type": "frame"} | ({"compression": compression} if compression else {})
     for field in fields(frame):
         value = getattr(frame, field.name)
         if isinstance(value, Camera):
             numbers = {name: np.asarray(number).tolist() for name, number in vars(value).items()}
             message[field.name] = {**numbers, "pose": value.pose.ravel().tolist()}
         elif isinstance(value, np.ndarray):
-            message[field.name] = _WIRE_FORMS.get(field.name, np.ndarray.tobytes)(value)
+            message[field.name] = _wire_form(field.name, value, compression)
         elif isinstance(value, bytes | float):
             message[field.name] = value
     return pack({**message, "id": 0})[:-1]
 
 
-def with_id(template: bytes, number: int) -> bytes:
-    return template + msgpack.packb(number)
+def with_id(template: bytes, number: int, more: Fields | None = None) -> bytes:
+    """The message to send. `more` has fields that the template does not."""
+    if not more:
+        return template + msgpack.packb(number)
+    reader, packer = msgpack.Unpacker(read_size=8), msgpack.Packer()
+    reader.feed(template[:8])
+    header = packer.pack_map_header(reader.read_map_header() + len(more))
+    added = [packer.pack(each) for pair in more.items() for each in pair]
+    return b"".join([header, *added, memoryview(template)[reader.tell() :], packer.pack(number)])
 
 
-def _millimetres(depth: Array) -> bytes:
+def template_without(message: bytes, left_out: Container[str]) -> bytes:
+    """A whole message as a template. The other fields keep their very bytes."""
+    reader, kept = msgpack.Unpacker(read_size=len(message)), []
+    reader.feed(message)
+    for _ in range(reader.read_map_header()):
+        start, name = reader.tell(), reader.unpack()
+        reader.skip()
+        if name != "id" and name not in left_out:
+            kept.append(message[start : reader.tell()])
+    header = msgpack.Packer().pack_map_header(len(kept) + 1)
+    return b"".join([header, *kept, msgpack.packb("id")])
+
+
+def _wire_form(field: str, array: Array, compression: Compression | None) -> bytes:
+    if field == "image":
+        return encode_jpeg(array)
+    if field == "points":
+        return array.astype("<f4").tobytes()
+    if field == "depth":
+        array = _millimetres(array)
+    if compression is None:
+        return array.tobytes()
+    return compress(depth_residuals(array) if field == "depth" else array.tobytes(), compression)
+
+
+def _millimetres(depth: Array) -> Array:
     if depth.dtype == "<u2":
-        return depth.tobytes()
+        return depth
     scaled = np.rint(depth * np.float32(1000)) if depth.dtype.kind == "f" else depth
-    return np.where((scaled > 0) & (scaled <= 65535), scaled, 0).astype("<u2").tobytes()
-
-
-_WIRE_FORMS: dict[str, Callable[[Array], bytes]] = {
-    "depth": _millimetres,
-    "points": lambda p: p.astype("<f4").tobytes(),
-    "image": encode_jpeg,
-}
+    return np.where((scaled > 0) & (scaled <= 65535), scaled, 0).astype("<u2")
 
 
 def _checked(message: Fields) -> _FrameFields:
@@ -123,10 +167,25 @@ def _camera(given: _CameraFields | None, field: str) -> Camera | None:
         raise InputError(str(error).replace("camera.", f"{field}."), error.code) from error
 
 
-def _array(field: str, data: bytes | None, dtype: str, shape: tuple[int, ...]) -> Array | None:
+def _depth(given: _FrameFields, shape: tuple[int, ...]) -> Array | None:
+    depth = _array("depth", given.depth, "<u2", shape, given.compression)
+    if depth is None or given.compression is None:
+        return depth
+    return depth_from_residuals(depth.view(np.uint8).reshape(2, *shape))
+
+
+def _array(
+    field: str,
+    data: bytes | None,
+    dtype: str,
+    shape: tuple[int, ...],
+    compression: Compression | None = None,
+) -> Array | None:
     if data is None:
         return None
     expected = math.prod(shape) * np.dtype(dtype).itemsize
+    if compression is not None:
+        data = decompress(field, data, compression, expected)
     if len(data) != expected:
         values = f"{' x '.join(map(str, shape))} {np.dtype(dtype).name}"
         raise InputError(f"{field} has {len(data)} bytes; expected {expected} ({values}, unpadded)")

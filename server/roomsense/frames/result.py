@@ -19,6 +19,15 @@ class Whereabouts(NamedTuple):
     search: Doubt | None = None
 
 
+class KeyframeState(NamedTuple):
+    """How a stream's work in the background stands. docs/protocol.md explains the values."""
+
+    keyframes: int
+    keyframe_lag_ms: float
+    keyframes_late: bool
+    wants_image: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """`labels` index `classes`. Both arrays have the frame's shape, and 255 where no reading is."""
@@ -36,3 +45,6 @@ class Result:
     located: bool = False
     search: Doubt | None = None
     orientation: Orientation | None = None  # only for a whole scan
+    keyframe_lag_ms: float = 0
+    keyframes_late: bool = False
+    wants_image: bool = False

@@ -1,6 +1,7 @@
 """Labels a stream's keyframes in the background, and adds the results to their room."""
 
 import logging
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -8,6 +9,7 @@ from roomsense.frames.frame import Camera
 from roomsense.pipeline.placed_frame import PlacedFrame
 from roomsense.pipeline.slimmer import Slimmer
 from roomsense.segmenters.base import Segmenter
+from roomsense.support.background import are_cores_full, within_share
 from roomsense.support.errors import InputError
 from roomsense.support.pools import POOLS, Work
 
@@ -28,8 +30,8 @@ def predict_keyframe(
 
 
 def has_spare_time() -> bool:
-    """Whether no stream has a keyframe that waits or runs."""
-    return not _with_a_frame
+    """Whether no stream has a keyframe that waits or runs, and a core is idle at times."""
+    return not _with_a_frame and not are_cores_full()
 
 
 class KeyframeQueue:
@@ -41,10 +43,16 @@ class KeyframeQueue:
         self.finished = self.frames_since = 0
         self.last_camera: Camera | None = None
         self._waiting: PlacedFrame | None = None
+        self._queued_at: float | None = None
         self._is_busy = self._is_closed = self._has_failed = False
 
+    @property
+    def lag_ms(self) -> float:
+        """How long this stream has waited for the keyframe that it has in hand."""
+        return 0 if (since := self._queued_at) is None else 1000 * (time.monotonic() - since)
+
     def can_take(self, placed: PlacedFrame) -> bool:
-        return not self._is_busy and placed.may_write and placed.readings.cloud.view is not None
+        return not self._is_busy and placed.may_write
 
     def note(self, camera: Camera) -> None:
         """Record that the model is looking through this camera now."""
@@ -57,6 +65,7 @@ class KeyframeQueue:
             self._waiting = None
         elif not is_queued:
             _with_a_frame.add(self)
+            self._queued_at = time.monotonic()
             POOLS.submit(self._pool, self._take_turn)
 
     def close(self) -> None:
@@ -64,6 +73,10 @@ class KeyframeQueue:
         self._is_closed, self._waiting = True, None
 
     def _take_turn(self) -> None:
+        with within_share():
+            self._label_newest()
+
+    def _label_newest(self) -> None:
         if (placed := self._waiting) is None:
             _with_a_frame.discard(self)
             return
@@ -79,4 +92,4 @@ class KeyframeQueue:
             self._has_failed = True
         finally:
             _with_a_frame.discard(self)
-            self._waiting, self._is_busy = None, False
+            self._queued_at, self._waiting, self._is_busy = None, None, False

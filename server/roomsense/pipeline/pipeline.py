@@ -60,6 +60,8 @@ class Pipeline:
         self.label_set, self._fuse, self._memory = labels, fuse, memory
         self._has_bare_points = False
         self._schedule = Schedule(self.model, slimmer or Slimmer(), budget_ms, fuse)
+        # If so, an image is needed only at first, and after a result with `wants_image`.
+        self.asks_for_images = self._schedule.asks_for_images
 
     def label(self, frame: Frame, stopwatch: Stopwatch | None = None) -> Result:
         stages = Stages(frame, self.label_set, stopwatch or Stopwatch())

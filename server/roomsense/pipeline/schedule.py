@@ -10,6 +10,9 @@ A frame must be answered in a thirtieth of a second, and the image models take s
 So with a budget, a new place gets rough labels at once and better ones a moment later. Without one,
 nothing runs in the background, and the labels do not depend on the machine's speed.
 
+Keyframes run in idle time, or in a share of their own if there is none. A stream that has them
+needs an image only now and then, and says when.
+
 `auto` may also have a model for spare time. It is the best where the table says so, and in the
 background it takes a keyframe only when no stream has one for the others.
 """
@@ -20,6 +23,7 @@ import numpy as np
 
 from roomsense.frames.frame import Frame
 from roomsense.frames.motion import has_moved
+from roomsense.frames.result import KeyframeState
 from roomsense.pipeline.budget import BudgetController, Step, thinner_steps
 from roomsense.pipeline.keyframes import KeyframeQueue, has_spare_time
 from roomsense.pipeline.placed_frame import PlacedFrame
@@ -27,6 +31,7 @@ from roomsense.pipeline.slimmer import Slimmer
 from roomsense.room.evidence import SATURATION
 from roomsense.segmenters.base import Segmenter
 from roomsense.segmenters.models import Model
+from roomsense.support.background import are_cores_full
 from roomsense.support.pools import Work
 
 # A model runs once the unknown shares of the views since its last run add up to this. So a new
@@ -36,6 +41,7 @@ _MOST_UNKNOWN = 0.06
 _BARELY_SEEN, _WELL_SEEN = 0.25, 3
 _MOST_BARELY_SEEN, _MOST_SHORTFALL = 0.1, 0.15  # shares of a view
 _REFRESH_FRAMES = 150  # A door may close, or a picture be hung, with no change of shape.
+_LATE_MS = 2000
 
 
 def ladder(segmenters: Sequence[Segmenter], slimmer: Slimmer, coarsest_cell: float) -> list[Step]:
@@ -60,11 +66,15 @@ class Schedule:
             for segmenter, pool in zip(image_models, pools, strict=False)
         ]
         self._spare = [KeyframeQueue(each, slimmer, Work.SPARE_KEYFRAMES) for each in spare]
+        self.asks_for_images = fuse and bool(budget_ms and self._queues)
+        self._wants_image = False
 
     @property
-    def keyframes(self) -> int:
-        """How many have finished in the background."""
-        return sum(queue.finished for queue in self._spare + self._queues)
+    def keyframe_state(self) -> KeyframeState:
+        finished = sum(queue.finished for queue in self._spare + self._queues)
+        lag_ms = round(max((queue.lag_ms for queue in self._queues), default=0), 1)
+        is_late = lag_ms > (0 if are_cores_full() else _LATE_MS)
+        return KeyframeState(finished, lag_ms, is_late, self._wants_image)
 
     def model_for(self, frame: Frame, placed: PlacedFrame | None) -> BudgetController | None:
         """What runs before this frame is answered, or None if the room can answer alone."""
@@ -75,19 +85,24 @@ class Schedule:
         if self.budget_ms:
             return self._quickest if is_needed else None
         queues = self._spare + self._queues
-        if placed is not None and queues and _wants_best(queues[0], placed):
+        if placed is not None and queues and _wants_best(queues[0], placed) and _has_image(placed):
             queues[0].note(placed.camera)
             return best
         return best if is_needed else None
 
     def offer_keyframe(self, placed: PlacedFrame | None) -> None:
-        if placed is not None and self.budget_ms:
-            for queue, wants in zip(self._queues, (_wants_best, _wants_quick), strict=False):
-                if wants(queue, placed):
-                    queue.offer(placed)
-            for queue in self._spare:
-                if _wants_best(queue, placed) and has_spare_time():
-                    queue.offer(placed)
+        self._wants_image = False
+        if placed is None or not self.budget_ms:
+            return
+        rules = zip(self._queues, (_wants_best, _wants_quick), strict=False)
+        takers = [queue for queue, wants in rules if wants(queue, placed)]
+        spare = [queue for queue in self._spare if _wants_best(queue, placed)]
+        takers = takers or (spare if has_spare_time() else [])
+        if not _has_image(placed):
+            self._wants_image = bool(takers)
+            return
+        for queue in takers:
+            queue.offer(placed)
 
     def record(self, budget: BudgetController | None, kept: int, timing: dict[str, float]) -> None:
         if budget is not None and kept:
@@ -104,6 +119,10 @@ class Schedule:
         if is_reached := self._unknown >= _MOST_UNKNOWN:
             self._unknown = 0
         return is_reached
+
+
+def _has_image(placed: PlacedFrame) -> bool:
+    return placed.readings.cloud.view is not None
 
 
 def _wants_quick(queue: KeyframeQueue, placed: PlacedFrame) -> bool:

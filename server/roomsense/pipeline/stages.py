@@ -121,6 +121,6 @@ class Stages:
             source="memory" if budget is None else budget.step.segmenter.name,
             timing=timing,
             over_budget=0 < schedule.budget_ms < timing["total"],
-            keyframes=schedule.keyframes,
+            **schedule.keyframe_state._asdict(),
             **whereabouts._asdict(),
         )

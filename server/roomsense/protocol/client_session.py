@@ -1,10 +1,12 @@
 """A client's side of a session, which outlives its connections: each request gets one answer."""
 
 from itertools import count
+from time import perf_counter
 from typing import Literal
 
 from roomsense.frames.packed import with_id
-from roomsense.protocol.replies import Dropped, Ready, Reply, SceneReply
+from roomsense.protocol.answers import unpack_arrays
+from roomsense.protocol.replies import Dropped, Labels, Ready, Reply, SceneReply
 from roomsense.protocol.scene_changes import changed_scene
 from roomsense.support.errors import InputError, RoomsenseError
 from roomsense.support.packing import Fields, pack
@@ -33,6 +35,10 @@ class ClientSession:
         self._unanswered: dict[int, RequestKind] = {}
         self._unreadable = 0  # how many of those have had an error that could not name them
         self._can_resume = True
+        self.wants_image = True
+        self.link_window = 0  # how many frames the server now advises to have under way
+        self._sent_at: dict[int, float] = {}
+        self._report: Fields = {}  # what the next frame says of the last answer
 
     def hello(self) -> bytes:
         message = {**self._options, "type": "hello"}
@@ -46,11 +52,20 @@ class ClientSession:
                 raise RoomsenseError("the server came back with other classes")
             self.reconnects += 1
         self.ready, self.is_stopping, self._can_resume = ready, False, True
+        self.wants_image, self.link_window, self._report = True, ready["window"], {}
+
+    @property
+    def frames_under_way(self) -> int:
+        return len(self._sent_at) - self._unreadable
 
     @property
     def is_window_full(self) -> bool:
-        frames = sum(kind == "frame" for kind in self._unanswered.values()) - self._unreadable
-        return self.ready is not None and frames >= self.ready["window"]
+        """Whether one more frame could make the server drop one."""
+        return self.ready is not None and self.frames_under_way >= self.ready["window"]
+
+    def note_image(self) -> None:
+        """Say that a frame with an image is about to be sent."""
+        self.wants_image = not (self.ready and self.ready.get("asks_for_images"))
 
     def leave_room(self) -> None:
         """The coordinates have changed, whether or not the server ever hears of it."""
@@ -62,7 +77,7 @@ class ClientSession:
         assert self.ready is not None
         number = next(self._ids)
         if isinstance(content, bytes) and kind == "frame":
-            message = with_id(content, number)
+            message = with_id(content, number, self._report)
         else:
             fields = {} if isinstance(content, bytes) else content
             message = pack({"type": kind, "id": number, **fields})
@@ -73,6 +88,8 @@ class ClientSession:
             )
         if kind == "reset":
             self.leave_room()
+        elif kind == "frame":
+            self._sent_at[number] = perf_counter()
         self._unanswered[number] = kind
         return number, message
 
@@ -89,6 +106,9 @@ class ClientSession:
             self._unreadable += 1
             return True
         self._unanswered.pop(reply["id"], None)
+        sent_at = self._sent_at.pop(reply["id"], None)
+        if reply["type"] == "labels":
+            self._take_labels(reply, sent_at)
         if reply["type"] == "reset":
             self._can_resume = "reset" not in self._unanswered.values()
         self.is_stopping |= reply.get("reason") == "stopping"
@@ -96,9 +116,17 @@ class ClientSession:
 
     def disconnected(self) -> list[Dropped]:
         """Answers for the requests that were lost with the connection, oldest first."""
-        self.watched = None
+        self.watched, self._sent_at = None, {}
         lost, self._unanswered, self._unreadable = self._unanswered, {}, 0
         return [Dropped(type="dropped", id=number, reason="disconnected") for number in lost]
+
+    def _take_labels(self, answer: Labels, sent_at: float | None) -> None:
+        if sent_at is not None:
+            trip = {"id": answer["id"], "round_trip_ms": 1000 * (perf_counter() - sent_at)}
+            self._report = {"last_answer": trip}
+        self.link_window = answer.get("window", self.link_window)
+        self.wants_image |= answer.get("wants_image", False)
+        unpack_arrays(answer)
 
 
 def is_lost(reply: Reply) -> bool:

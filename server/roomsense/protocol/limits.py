@@ -7,7 +7,8 @@ from roomsense.support.packing import MAX_ITEMS, MAX_NESTING
 
 VERSION = 1
 STREAM_PATH = "/v1/stream"
-WINDOW = 2  # One frame being labelled, and one on its way.
+WINDOW = 2  # One frame being labelled, and one that waits.
+MOST_WINDOW = 12  # On a long link, the others are on their way.
 MAX_MESSAGE_BYTES = 32 << 20
 MAX_UPLOAD_BYTES = 512 << 20
 MAX_UPLOAD_POINTS = 30_000_000

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
+from roomsense.frames.compression import Compression
 from roomsense.frames.mesh import PackedMesh
 from roomsense.frames.result import Doubt, EpochReason
 from roomsense.support.errors import RoomsenseError
@@ -32,6 +33,8 @@ class Ready(TypedDict):
     classes: list[DescribedClass]
     budget_ms: float
     window: int
+    compression: Compression | None
+    asks_for_images: bool
     limits: dict[str, float]
     notice: str | None
 
@@ -40,7 +43,8 @@ class Labels(TypedDict):
     type: Literal["labels"]
     id: int
     labels: bytes
-    confidence: bytes
+    confidence: NotRequired[bytes]
+    compression: NotRequired[Compression]
     kept: int
     source: str
     epoch: int
@@ -48,8 +52,12 @@ class Labels(TypedDict):
     located: bool
     search: Doubt | None
     keyframes: int
+    keyframe_lag_ms: float
+    keyframes_late: bool
     timing: dict[str, float]
     over_budget: bool
+    window: int
+    wants_image: bool
 
 
 class Dropped(TypedDict):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from roomsense.frames.anchor import checked_anchor
+from roomsense.frames.packed import depth_bytes
 from roomsense.support.arrays import Array
 from roomsense.support.errors import InputError
 from roomsense.support.packing import Fields, message_id, unpack
@@ -27,6 +28,13 @@ class Hello(WireFields):
     ratio: float | None = None
     cluster_size: float | None = None
     k: int | None = None
+    compression: list[str] = Field(default_factory=list)  # the client's first choice first
+    confidence: bool = True
+
+
+class _LastAnswer(WireFields):
+    id: int
+    round_trip_ms: Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +43,9 @@ class FrameRequest:
 
     id: int
     fields: Fields = field(repr=False)
-    size: int = 0  # in bytes
+    size: int = 0  # in bytes, once unpacked
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    last_answer: tuple[int, float] | None = None  # its id, and its round trip in milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +102,13 @@ def read_request(data: bytes) -> Request | BadRequest:
         case "frame":
             if number is None:
                 return BadRequest(InputError("id must be an integer"))
+            try:
+                last_answer = _last_answer(message)
+            except ValidationError as error:
+                return BadRequest(InputError(f"last_answer: {describe(error)}"), number)
             stopwatch.lap("decode")
-            return FrameRequest(number, message, len(data), stopwatch)
+            size = max(len(data), depth_bytes(message))
+            return FrameRequest(number, message, size, stopwatch, last_answer)
         case "scene":
             if not isinstance(watch := message.get("watch"), bool | None):
                 return BadRequest(InputError("watch must be true or false", "bad_message"), number)
@@ -115,3 +129,10 @@ def read_request(data: bytes) -> Request | BadRequest:
     known = "frame, scene, mesh, anchor or reset"
     text = f"type {message['type'][:40]!r} is not understood here: send {known}"
     return BadRequest(InputError(text, "unknown_type"), number)
+
+
+def _last_answer(frame: Fields) -> tuple[int, float] | None:
+    if "last_answer" not in frame:
+        return None
+    checked = _LastAnswer.model_validate(frame["last_answer"])
+    return checked.id, checked.round_trip_ms

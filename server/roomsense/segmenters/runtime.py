@@ -7,8 +7,10 @@ from pathlib import Path
 import onnxruntime
 
 from roomsense.support.arrays import Array
+from roomsense.support.background import in_idle_time
 from roomsense.support.errors import ModelError
-from roomsense.support.threads import heavy, threads_now
+from roomsense.support.pools import KEYFRAMES, POOLS, Work
+from roomsense.support.threads import threads_now
 
 PROVIDERS = {
     "cpu": "CPUExecutionProvider",
@@ -41,7 +43,12 @@ class Graph:
 
     def run(self, output: str, feeds: Mapping[str, Array]) -> Array:
         session = self._session(threads_now() if self._can_spread else 1)
-        return heavy(partial(session.run, [output], feeds))[0]
+        run, outputs = partial(session.run, [output], feeds), None
+        if (work := POOLS.current_work) in KEYFRAMES:
+            options = onnxruntime.RunOptions()
+            abandon = partial(setattr, options, "terminate", True)
+            outputs = in_idle_time(partial(run, options), abandon, work is Work.SPARE_KEYFRAMES)
+        return (outputs or run())[0]
 
 
 def _open(path: Path, provider: str, threads: int) -> onnxruntime.InferenceSession:

@@ -10,6 +10,7 @@ from typing import cast
 
 from roomsense.frames.packed import read_frame
 from roomsense.pipeline.room_view import RoomView
+from roomsense.protocol.answers import Answers
 from roomsense.protocol.replies import (
     AnchorReply,
     Error,
@@ -65,6 +66,7 @@ class Labeller:
         self, session: Session, threads: FrameThreads, scenes: Scenes, memory: MemoryLimit
     ) -> None:
         self._session, self._threads, self._scenes, self._memory = session, threads, scenes, memory
+        self.answers = Answers(session.hello)
         self._last_work_ms, self._has_failed = 0.0, False
 
     def label(
@@ -112,21 +114,7 @@ class Labeller:
         except Exception as error:
             return self._failure(error, "frame", request.id), None
         self._last_work_ms = result.timing["total"] - result.timing["queue"]
-        answer = Labels(
-            type="labels",
-            id=request.id,
-            labels=result.labels.tobytes(),
-            confidence=result.confidence.tobytes(),
-            kept=result.kept,
-            source=result.source,
-            epoch=result.epoch,
-            epoch_reason=result.epoch_reason,
-            located=result.located,
-            search=result.search,
-            keyframes=result.keyframes,
-            timing=result.timing,
-            over_budget=result.over_budget,
-        )
+        answer = self.answers.labels(request, result)
         to_room = pipeline.memory.trail.shown().pose
         pose = None if frame.camera is None or to_room is None else to_room @ frame.camera.pose
         return answer, RecentFrame(

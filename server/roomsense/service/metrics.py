@@ -11,6 +11,7 @@ from roomsense.service.sessions import Sessions
 from roomsense.support.stopwatch import STAGES
 
 _SECONDS = [ms / 1000 for ms in (0.5, 1, 2, 4, 8, 16, 24, 33, 50, 100, 250, 1000)]
+_LAGS = 0.25, 0.5, 1, 2, 4, 8
 
 
 class Metrics:
@@ -22,6 +23,10 @@ class Metrics:
         self._stages = {stage: stages.labels(stage) for stage in (*STAGES, "total")}
         self._frames = Counter("frames", "Labelled frames", ["source"], **ours)
         self._misses = Counter("budget_misses", "Frames labelled over their budget", **ours)
+        self._late = Counter("late_keyframe_frames", "Frames answered while keyframes lag", **ours)
+        self._lag = Histogram(
+            "keyframe_lag_seconds", "A frame's keyframe lag", buckets=_LAGS, **ours
+        )
         self._drops = Counter("dropped_frames", "Frames answered with `dropped`", **ours)
         self._errors = Counter(
             "errors", "Refused messages, and closes with a cause", ["code"], **ours
@@ -42,6 +47,8 @@ class Metrics:
                 self._stages[stage].observe(ms / 1000)
             self._frames.labels(answer["source"]).inc()
             self._misses.inc(answer["over_budget"])
+            self._late.inc(answer["keyframes_late"])
+            self._lag.observe(answer["keyframe_lag_ms"] / 1000)
         elif answer["type"] == "dropped":
             self._drops.inc()
         else:

@@ -92,6 +92,9 @@ class _Stream:
             classes=pipeline.label_set.described(),
             budget_ms=session.hello.budget_ms,
             window=WINDOW,
+            compression=self._labeller.answers.compression,
+            # A recording may be played to any model later, so it gets every image.
+            asks_for_images=pipeline.asks_for_images and self._recorder is None,
             limits=self._engine.limits,
             notice=pipeline.model.notice,
         )

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -33,6 +34,9 @@ class Work(Enum):
     UPLOAD_FILES = auto()
     RECORDINGS = auto()
     LATENCY_LOG = auto()
+
+
+KEYFRAMES = Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES, Work.SPARE_KEYFRAMES
 
 
 def _threads_for(work: Work) -> int:
@@ -71,6 +75,10 @@ class Pools:
     ) -> Future[Value]:
         return (self._pools.get(work) or self._start(work)).submit(job, *arguments)
 
+    def idle_seconds(self) -> float:
+        """The CPU time that the threads of idle priority have had."""
+        return sum(map(time.clock_gettime, self._idle_clocks))
+
     def _start(self, work: Work) -> ThreadPoolExecutor:
         if work in (Work.QUICK_KEYFRAMES, Work.SPARE_KEYFRAMES) and is_rationed():
             # A quota counts idle time too, so all keyframes together leave frames a core.
@@ -83,17 +91,14 @@ class Pools:
     def _begin_thread(self, work: Work) -> None:
         self._local.work = work
         if work is Work.IDLE:
-            _take_idle_priority()
+            self._idle_clocks.append(time.pthread_getcpuclockid(threading.get_ident()))
+            with suppress(OSError):  # Some sandboxes forbid it. It applies to this thread alone.
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
     def _forget_threads(self) -> None:
         self._pools: dict[Work, ThreadPoolExecutor] = {}
+        self._idle_clocks: list[int] = []
         self._local = threading.local()
-
-
-def _take_idle_priority() -> None:
-    if hasattr(os, "SCHED_IDLE"):  # On Linux it applies to the calling thread alone.
-        with suppress(OSError):  # Some sandboxes forbid it.
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 POOLS = Pools()

@@ -10,10 +10,9 @@ from itertools import pairwise
 from threadpoolctl import ThreadpoolController
 
 from roomsense.support.machine import cores, frame_threads
-from roomsense.support.pools import POOLS, Work
+from roomsense.support.pools import KEYFRAMES, POOLS, Work
 
-_KEYFRAMES = (Work.BEST_KEYFRAMES, Work.QUICK_KEYFRAMES, Work.SPARE_KEYFRAMES)
-_NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, *_KEYFRAMES)
+_NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, *KEYFRAMES)
 
 _labelling: set[int] = set()  # the threads that are working on a frame
 _contested_until = 0.0
@@ -80,14 +79,6 @@ def on_all_cores[Item, Value](
 def on_one_thread[Value](job: Callable[[], Value]) -> Value:
     """Run `job` without letting it spread over the cores."""
     return POOLS.submit(Work.FRAME_PARTS, job).result()
-
-
-def heavy[Value](call: Callable[[], Value]) -> Value:
-    """Make one long call that releases the GIL. For a keyframe, it gets only idle time.
-
-    Only such calls get idle priority: a starved thread that held the GIL would stall every frame.
-    """
-    return POOLS.submit(Work.IDLE, call).result() if POOLS.current_work in _KEYFRAMES else call()
 
 
 def let_frames_in() -> None:

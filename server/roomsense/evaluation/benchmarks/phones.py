@@ -6,7 +6,8 @@ import numpy as np
 
 from roomsense.client.encoded import EncodedFrames
 from roomsense.client.local_server import local_server
-from roomsense.client.replay import ReplayLog, replay
+from roomsense.client.replay import replay
+from roomsense.client.replay_log import ReplayLog
 from roomsense.client.report import summarise
 from roomsense.evaluation.benchmarks.rows import Row
 from roomsense.evaluation.peak_memory import resident_bytes

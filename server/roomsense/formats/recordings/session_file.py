@@ -14,7 +14,7 @@ from roomsense.formats.guards import reading
 from roomsense.support.errors import InputError
 
 SUFFIX = ".rsrec"
-VERSION = 1
+VERSION = 2  # Format 1 differs only in that its frames are never compressed.
 _MAGIC = b"roomsense session\n"
 _UINT32 = struct.Struct("<I")
 _HEAD = struct.Struct("<dI")  # seconds, and the message's length
@@ -84,8 +84,8 @@ def _read_opening(file: BinaryIO) -> dict[str, Any]:
     if not _MAGIC.startswith(file.read(len(_MAGIC))):
         raise InputError("it is not a session recorded by `roomsense serve`")
     version = file.read(_UINT32.size)
-    if len(version) == _UINT32.size and (number := _UINT32.unpack(version)[0]) != VERSION:
-        raise InputError(f"it has format {number}, and this roomsense reads format {VERSION}")
+    if len(version) == _UINT32.size and not 0 < (number := _UINT32.unpack(version)[0]) <= VERSION:
+        raise InputError(f"it has format {number}, and this roomsense reads up to format {VERSION}")
     found = _read_entry(file, _MAX_HELLO_BYTES)
     if found is None:
         raise InputError("it is cut off before its first frame")

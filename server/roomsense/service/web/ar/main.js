@@ -55,7 +55,7 @@ async function streamFrom(session) {
       showAnswer(frame.camera, answer, roundTripMs, stream.ready);
     },
     trouble: ({ message, final }) => (final ? reject(new Error(message)) : showStatus(message)),
-  });
+  }, { confidence: false });
   let [lastRead, lastSent] = [-Infinity, performance.now()];
 
   function step(now, xrFrame) {
@@ -65,7 +65,7 @@ async function streamFrom(session) {
       return;
     }
     if (now - lastRead >= FRAME_GAP_MS && stream.hasRoom()) {
-      const frame = sensor.read(xrFrame, pose.views[0]);
+      const frame = sensor.read(xrFrame, pose.views[0], stream.wantsImage);
       lastRead = now;
       if (frame) {
         stream.send({ ...frame, time: now / 1000 });

@@ -16,7 +16,7 @@ export class Sensor {
   }
 
   /** A frame, or null if there is no new depth. Call it within the XR frame's callback. */
-  read(xrFrame, view) {
+  read(xrFrame, view, withImage) {
     const isOnCpu = this.#session.depthUsage === "cpu-optimized";
     const info = (isOnCpu ? xrFrame : this.#binding).getDepthInformation(view);
     if (!info || info.isValid === false) return null;
@@ -32,7 +32,7 @@ export class Sensor {
       projectionMatrix: info.projectionMatrix ?? view.projectionMatrix,
       transform: info.transform ?? view.transform,
     };
-    return { camera: cameraOf(lens, ...grid), depth, ...this.#color(view) };
+    return { camera: cameraOf(lens, ...grid), depth, ...(withImage && this.#color(view)) };
   }
 
   #color(view) {

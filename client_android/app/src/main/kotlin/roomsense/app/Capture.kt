@@ -52,7 +52,7 @@ class Capture(private val streamer: Streamer, private val say: (String?) -> Unit
             if (!pacer.takeDepth(image.timestamp)) return true
             val confidence = if (isRaw) rawConfidence(frame) ?: return false else null
             val camera = Camera(frame.camera.textureIntrinsics.toIntrinsics().resized(image.width, image.height), pose)
-            val color = if (pacer.takeImage(frame.timestamp)) frame.depthViewImage() else null
+            val color = if (streamer.wantsImage && pacer.takeImage(frame.timestamp)) frame.depthViewImage() else null
             val seconds = frame.timestamp / 1e9
             streamer.send { Frame(camera, depth, confidence, color?.jpeg(), time = seconds) }
         }

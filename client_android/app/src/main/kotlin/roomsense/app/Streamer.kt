@@ -33,9 +33,11 @@ class Streamer(context: Context, private val overlay: Overlay) {
 
     val wantsFrame: Boolean get() = queued.get() == 0 && client?.wantsFrame == true
 
+    val wantsImage: Boolean get() = client?.wantsImage == true
+
     fun connect(server: Server) {
         client?.close()
-        client = Client(server, Options(), Display(server))
+        client = Client(server, Options(confidence = false), Display(server))
     }
 
     /** [prepare] runs off the drawing thread, since it encodes a JPEG. */

@@ -23,6 +23,8 @@ class Client(private val server: Server, private var options: Options, private v
     private var nextId = 0L
     private var unconfirmedResets = 0
     private var pauseMs = FIRST_PAUSE_MS
+    private var window = 0
+    private var lastAnswer: Pair<Long, Double>? = null
 
     @Volatile var state: State = State.Connecting
         private set
@@ -35,19 +37,26 @@ class Client(private val server: Server, private var options: Options, private v
 
     /** Whether a frame is worth preparing now. */
     @get:Synchronized
-    val wantsFrame: Boolean get() = state == State.Idle || unanswered.size < (ready?.window ?: 0)
+    val wantsFrame: Boolean get() = state == State.Idle || (ready != null && unanswered.size < window)
+
+    /** Whether the next frame should have an image. The server has no use for others. */
+    @Volatile var wantsImage: Boolean = true
+        private set
 
     /** False if the frame was not sent, because the window is full or there is no connection. Send a newer one. */
+    fun send(frame: Frame): Boolean = send(frame, Wire.Arrays(frame, ready?.compression != null))
+
     @Synchronized
-    fun send(frame: Frame): Boolean {
+    private fun send(frame: Frame, arrays: Wire.Arrays): Boolean {
         if (state == State.Idle) enter(State.Connecting)
         val limit = min(ready?.messageBytes ?: return false, Connection.QUEUE_BYTES)
         if (!wantsFrame) return false
         val sent = Sent(frame, System.nanoTime())
-        val message = Wire.frame(nextId, frame)
+        val message = Wire.frame(nextId, frame, arrays, lastAnswer)
         require(message.size <= limit) { "the frame has ${message.size} bytes; the limit is $limit" }
         if (connection?.send(message) != true) return false
         unanswered[nextId++] = sent
+        if (frame.image != null && ready?.asksForImages == true) wantsImage = false
         return true
     }
 
@@ -114,6 +123,9 @@ class Client(private val server: Server, private var options: Options, private v
 
     private fun begin(ready: Ready) {
         session = ready.session
+        window = ready.window
+        lastAnswer = null
+        wantsImage = true
         pauseMs = FIRST_PAUSE_MS
         unconfirmedResets = min(unconfirmedResets, 1)
         if (unconfirmedResets > 0) connection?.send(Wire.message("reset"))
@@ -124,6 +136,10 @@ class Client(private val server: Server, private var options: Options, private v
     private fun answer(labels: Labels, nanos: Long) {
         val classes = ready?.classes ?: return
         val sent = unanswered.remove(labels.id) ?: return
+        val roundTripMs = (nanos - sent.nanos) / 1e6
+        lastAnswer = labels.id to roundTripMs
+        window = labels.window ?: window
+        if (labels.wantsImage) wantsImage = true
         when {
             sent.isStale -> miss(sent, Failure("reset", "the frame is in the coordinates from before a reset"))
 
@@ -132,7 +148,7 @@ class Client(private val server: Server, private var options: Options, private v
                 Failure("bad_answer", "labels has another size", labels.id),
             )
 
-            else -> later { listener.onAnswer(Answer(sent.frame, labels, classes, (nanos - sent.nanos) / 1e6)) }
+            else -> later { listener.onAnswer(Answer(sent.frame, labels, classes, roundTripMs)) }
         }
     }
 

@@ -8,6 +8,8 @@ data class Options(
     val fuse: Boolean? = null,
     val room: String? = null,
     val space: String? = null,
+    val compress: Boolean = true,
+    val confidence: Boolean? = null,
 )
 
 /** [color] is 0xRRGGBB. */
@@ -28,9 +30,11 @@ data class Ready(
     val room: String?,
     val epoch: Long,
     val notice: String?,
+    val compression: String? = null,
+    val asksForImages: Boolean = false,
 ) : Message
 
-/** [labels] and [confidence] have an unsigned byte for each pixel. */
+/** [labels] and [confidence] have an unsigned byte for each pixel. The second is empty if it was not asked for. */
 class Labels(
     val id: Long,
     val labels: ByteArray,
@@ -40,6 +44,9 @@ class Labels(
     val epoch: Long,
     val timing: Map<String, Double>,
     val overBudget: Boolean,
+    val window: Int? = null,
+    val wantsImage: Boolean = false,
+    val keyframesLate: Boolean = false,
 ) : Message
 
 /** A frame or a connection that came to nothing. A dropped frame has its `reason` as the [code]. */

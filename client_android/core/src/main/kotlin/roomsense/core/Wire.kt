@@ -17,15 +17,29 @@ internal object Wire {
         "fuse" to options.fuse,
         "space" to options.space,
         "resume" to resume,
+        "compression" to listOf(Compression.NAME).takeIf { options.compress },
+        "confidence" to options.confidence,
     )
 
-    fun frame(id: Long, frame: Frame): ByteArray = message(
+    /** A frame's arrays as they are sent. Compressing them takes a few milliseconds. */
+    class Arrays(frame: Frame, val isCompressed: Boolean) {
+        val depth = when {
+            isCompressed -> Compression.deflate(Compression.depthResiduals(frame.depth, frame.camera.intrinsics.width))
+            else -> frame.depth
+        }
+        val confidence = if (isCompressed) frame.confidence?.let(Compression::deflate) else frame.confidence
+    }
+
+    /** [lastAnswer] is the id and the round trip in milliseconds of the latest labelled frame. */
+    fun frame(id: Long, frame: Frame, arrays: Arrays, lastAnswer: Pair<Long, Double>?): ByteArray = message(
         "frame",
         "id" to id,
         "time" to frame.time,
         "camera" to fields(frame.camera),
-        "depth" to frame.depth,
-        "confidence" to frame.confidence,
+        "depth" to arrays.depth,
+        "confidence" to arrays.confidence,
+        "compression" to Compression.NAME.takeIf { arrays.isCompressed },
+        "last_answer" to lastAnswer?.let { (answered, ms) -> mapOf("id" to answered, "round_trip_ms" to ms) },
         "image" to frame.image,
         "image_camera" to frame.imageCamera?.let(::fields),
     )
@@ -91,18 +105,27 @@ internal object Wire {
         room = optional("room")?.text,
         epoch = optional("epoch")?.long ?: 0,
         notice = optional("notice")?.text,
+        compression = optional("compression")?.text,
+        asksForImages = optional("asks_for_images")?.boolean ?: false,
     )
 
     private fun Fields.labels() = Labels(
         id = this["id"].long,
-        labels = this["labels"].asBinaryValue().asByteArray(),
-        confidence = this["confidence"].asBinaryValue().asByteArray(),
+        labels = this["labels"].bytes.let { if (isCompressed) Compression.inflate(it) else it },
+        confidence = optional("confidence")?.bytes?.let {
+            if (isCompressed) Compression.fromDifferences(Compression.inflate(it)) else it
+        } ?: ByteArray(0),
         kept = this["kept"].int,
         source = this["source"].text,
         epoch = this["epoch"].long,
         timing = Fields(this["timing"]).all.mapValues { it.value.double },
         overBudget = this["over_budget"].boolean,
+        window = optional("window")?.int,
+        wantsImage = optional("wants_image")?.boolean ?: false,
+        keyframesLate = optional("keyframes_late")?.boolean ?: false,
     )
+
+    private val Fields.isCompressed get() = optional("compression") != null
 
     private fun Fields.surface() = Surface(
         id = this["id"].long,
@@ -134,6 +157,7 @@ private class Fields(map: Value) {
 }
 
 private val Value.text: String get() = asStringValue().asString()
+private val Value.bytes: ByteArray get() = asBinaryValue().asByteArray()
 private val Value.int: Int get() = asIntegerValue().asInt()
 private val Value.long: Long get() = asIntegerValue().asLong()
 private val Value.double: Double get() = asNumberValue().toDouble()

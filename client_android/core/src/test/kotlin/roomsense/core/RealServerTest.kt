@@ -12,6 +12,7 @@ import javax.imageio.ImageIO
 import kotlin.concurrent.thread
 import kotlin.math.abs
 import kotlin.test.Test
+import kotlin.test.assertContentEquals
 import kotlin.test.assertEquals
 import kotlin.test.assertFalse
 import kotlin.test.assertIs
@@ -37,6 +38,17 @@ class RealServerTest {
 
         val surface = probe.scene().surfaces.filter { it.kind == "floor" }.maxBy { it.area }
         assertTrue(surface.area > 2 && surface.normal.y > 0.99 && surface.polygon.all { abs(it.y) < 0.05 }, "$surface")
+    }
+
+    @Test
+    fun `compression changes no label, and confidence can be left out`() {
+        fun labels(options: Options) = Probe(server, options.copy(budgetMs = 0.0)).use {
+            assertEquals(options.compress, it.ready().compression != null)
+            it.label(room[0].frame).labels
+        }
+        val (packed, plain) = labels(Options()) to labels(Options(compress = false))
+        assertContentEquals(plain.labels + plain.confidence, packed.labels + packed.confidence)
+        assertContentEquals(plain.labels, labels(Options(confidence = false)).run { labels + confidence })
     }
 
     @Test

@@ -5,6 +5,7 @@ import java.nio.ByteBuffer
 import kotlin.test.Test
 import kotlin.test.assertContentEquals
 import kotlin.test.assertEquals
+import kotlin.test.assertFailsWith
 import kotlin.test.assertIs
 import kotlin.test.assertNull
 
@@ -70,7 +71,7 @@ class VectorsTest {
         }
         val written = mapOf(
             "hello" to Wire.hello(options, "sésame", "5f3a"),
-            "frame" to Wire.frame(70000, frame),
+            "frame" to Wire.frame(70000, frame, Wire.Arrays(frame, isCompressed = false), 69998L to 81.5),
             "scene" to Wire.message("scene"),
             "reset" to Wire.message("reset"),
         )
@@ -78,13 +79,27 @@ class VectorsTest {
     }
 
     @Test
+    fun `arrays are compressed and unpacked as the protocol says`() = with(vectors.at("compression")) {
+        assertContentEquals(bytes("residuals"), Compression.depthResiduals(bytes("depth"), getInt("width")))
+        val answer = assertIs<Labels>(Wire.read(bytes("answer")))
+        assertContentEquals(bytes("labels") + bytes("confidence"), answer.labels + answer.confidence)
+    }
+
+    @Test
+    fun `an answer that unpacks to more than any frame is refused`() {
+        assertFailsWith<IllegalArgumentException> { Compression.inflate(Compression.deflate(ByteArray(2 shl 20))) }
+    }
+
+    @Test
     fun `messages are read`() {
         val classes = listOf(LabelClass("none", 0x808080), LabelClass("wall", 0xAEC7E8))
-        assertEquals(Ready(1, "5f3a", "sparse", classes, 33.0, 2, 32L shl 20, true, null, 3, null), received("ready"))
+        val ready = Ready(1, "5f3a", "sparse", classes, 33.0, 2, 32L shl 20, true, null, 3, null, "deflate", true)
+        assertEquals(ready, received("ready"))
         with(assertIs<Labels>(received("labels"))) {
             assertEquals(listOf(1, 255, 240, 0), (labels + confidence).map { it.unsigned })
             assertEquals(listOf<Any>(70000L, 1, "sparse", 3L, false), listOf(id, kept, source, epoch, overBudget))
             assertEquals(listOf(6.0, 9.5), listOf(timing["segment"], timing["total"]))
+            assertEquals(listOf<Any?>(4, true, true), listOf(window, wantsImage, keyframesLate))
         }
         assertEquals("superseded" to 5_000_000_000, assertIs<Failure>(received("dropped")).run { code to id })
         assertEquals(Failure("bad_pose", "camera.pose is mirrored", 7), received("error"))
