@@ -4,6 +4,7 @@ Clients only report and obey, so these rules need not be written again in each l
 """
 
 from dataclasses import dataclass
+from math import inf
 
 from roomsense.protocol.limits import MOST_WINDOW, WINDOW
 
@@ -34,8 +35,8 @@ class Window:
         self._answered: dict[int, _Answered] = {}
         self._frames = self._changes = self._cautious_rounds = 0
         self._delays: list[float] = []
-        self._least_delay, self._ceiling = float("inf"), MOST_WINDOW
-        self._was_filled = self._has_just_grown = False
+        self._least_delay, self._ceiling = inf, MOST_WINDOW
+        self._was_filled = self._last_grew = False
 
     def for_answer(self, number: int, work_ms: float, last: tuple[int, float] | None) -> int:
         """`last` is the id and round trip of the latest answer that this frame's client had."""
@@ -56,20 +57,21 @@ class Window:
 
     def _count(self, delay_ms: float) -> None:
         self._delays.append(delay_ms)
-        if len(self._delays) < _ROUND:
+        if len(self._delays) <= _ROUND:
             return
-        delay, size = min(self._delays), self.size
+        # The first frame after a change still finds the link as it was.
+        delay, size = min(self._delays[1:]), self.size
         # A lone frame waits behind no other, so this is how a link that has slowed is learned.
-        self._least_delay = delay if size == 1 else min(self._least_delay, delay)
+        self._least_delay = min(*self._delays, inf if size == 1 else self._least_delay)
         self._cautious_rounds -= 1
         if delay > self._least_delay + _MOST_QUEUE_MS:
-            if self._has_just_grown:
+            if self._last_grew:
                 self._ceiling, self._cautious_rounds = size - 1, _CAUTIOUS_ROUNDS
             size //= 2
         elif self._was_filled:
             size = min(size + 1, self._ceiling if self._cautious_rounds > 0 else MOST_WINDOW)
-        self._changes += size != self.size
-        self._has_just_grown, self.size = size > self.size, size
+        if size != self.size:
+            self._changes, self._last_grew, self.size = self._changes + 1, size > self.size, size
         self._delays, self._was_filled = [], False
 
 
