@@ -125,10 +125,26 @@ def test_evaluate_names_classes_that_the_model_lacks(tmp_path, capsys):
 def test_bench_times_every_task(capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("ROOMSENSE_CACHE", str(tmp_path))  # The vision models would take minutes.
     small = "--most-points", 50_000, "--most-phones", 4, "--seconds", 0.5
-    rows = json.loads(run_cli(capsys, "bench", "all", "--count", 1, "--json", *small))
+    # The table `fresh` would compile everything again, and `turning` has a test of its own.
+    tables = (
+        "peers",
+        "sizes",
+        "scans",
+        "files",
+        "start",
+        "rooms",
+        "scenes",
+        "phones",
+        "link",
+        "busy",
+    )
+    rows = json.loads(
+        run_cli(capsys, "bench", *tables, "--count", 1, "--link", "50,5", "--json", *small)
+    )
     tasks = {row["task"] for row in rows if row["ours_ms"] > 0}
     assert tasks >= {"sparse, round trip", "gsip, round trip", "grid", "1-NN", "hierarchy"}
     assert tasks >= {"memory, socket", "POST /v1/segment", "read LAZ", "--help", "1 at 30 Hz"}
+    assert tasks >= {"50 Mbit/s, 5 ms each way; zstd", "beside uploads", "with every core taken"}
 
 
 def test_the_library_examples(server):

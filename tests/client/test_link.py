@@ -42,7 +42,8 @@ def test_compression_changes_nothing_but_the_bytes(server, views, method):
 def test_confidence_can_be_left_out(server, views, compression):
     with Client(server.url, **EXACT, confidence=False, compression=compression) as client:
         client.send(views[0].frame)
-        assert "confidence" not in (answer := client.receive())
+        answer = client.receive()
+        assert "confidence" not in answer
         result = client.result(answer, views[0].frame.shape)
     assert (result.labels.shape, result.confidence.size) == ((192, 256), 0)
 
@@ -109,17 +110,18 @@ def test_images_are_asked_for_only_while_keyframes_need_them(encoder, views):
             assert not client.wants_image
 
 
-def test_a_compressed_session_is_recorded_and_played_over_a_link(tmp_path, views):
-    with local_server("--model", "sparse", "--record", str(tmp_path)) as box:
-        with Client(box.url, **EXACT, compression=["deflate"]) as client:
-            for view in views[:3]:
-                client.label(view.frame)
+def test_a_compressed_session_is_recorded_and_played_over_a_link(tmp_path, server, views):
+    with (
+        local_server("--model", "sparse", "--record", str(tmp_path)) as box,
+        Client(box.url, **EXACT, compression=["deflate"]) as client,
+    ):
+        for view in views[:3]:
+            client.label(view.frame)
     (path,) = tmp_path.glob("*.rsrec")
     depths = [frame.depth for _, frame in open_recording(path).frames()]
     np.testing.assert_array_equal(depths, [view.frame.depth for view in views[:3]])
-    with local_server("--model", "sparse") as box:
-        command = ["replay", path, "--url", box.url, "--link", "100,5", "--json"]
-        report = json.loads(subprocess.check_output([sys.executable, "-m", "roomsense", *command]))
+    command = ["replay", path, "--url", server.url, "--link", "100,5", "--json"]
+    report = json.loads(subprocess.check_output([sys.executable, "-m", "roomsense", *command]))
     assert report["answered"] == 3
     assert report["bytes_up_a_frame"] == pytest.approx(path.stat().st_size / 3, rel=0.02)
     assert report["bytes_down_a_frame"] < 40_000

@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+
+import pytest
 
 # In a process of its own, where no other test has loaded a kernel.
 PROGRAM = """
@@ -50,3 +53,23 @@ print(sorted(loaded() - before))
 def test_a_ready_server_compiles_nothing_more():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
+
+
+LATE_KERNEL = """
+from late import double
+from roomsense.service.compiling import compile_apart_from_now_on
+
+compile_apart_from_now_on()
+print(double(21), double(0.25), sum(double.stats.cache_hits.values()))
+"""
+
+
+@pytest.mark.parametrize("can_be_found", [True, False])
+def test_a_late_kernel_is_compiled_in_another_process_or_else_here(tmp_path, can_be_found):
+    source = "from roomsense.geometry.jit import kernel\n@kernel\ndef double(x): return 2 * x\n"
+    (tmp_path / "late.py").write_text(source)
+    paths = [os.environ.get("PYTHONPATH"), *[str(tmp_path)] * can_be_found]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    command = [sys.executable, "-c", LATE_KERNEL]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert printed.split() == ["42", "0.5", "2" if can_be_found else "0"]

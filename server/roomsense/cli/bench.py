@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from roomsense.cli.connecting import add_link
 from roomsense.cli.options import add_json, number
 from roomsense.support.errors import InputError
 
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
     from roomsense.evaluation.benchmarks.rows import Row
     from roomsense.frames.frame import Frame
 
-_TABLES = ("peers", "sizes", "scans", "files", "start", "rooms", "scenes", "phones")
+_TABLES = (
+    "peers", "sizes", "scans", "files", "start", "rooms", "scenes", "phones", "link", "busy",
+    "fresh", "turning",
+)  # fmt: skip
 _SCAN_SIZES = 50_000, 1_000_000, 10_000_000
 
 
@@ -25,13 +29,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--frames", type=Path, help="a recording or dataset (default: generated)")
     parser.add_argument("--rooms", type=Path, help="a dataset of whole rooms (default: generated)")
     parser.add_argument(
-        "--stream", type=Path, help="a recording for rooms and phones (default: generated)"
+        "--stream", type=Path, help="a recording that phones play (default: generated)"
     )
     add = parser.add_argument
+    add("--split", help="of the dataset, for turning (default: its test split)")
     add("--count", type=number(int, 1), default=16, help="frames; rooms are a quarter")
     add("--most-points", type=number(int, _SCAN_SIZES[0]), default=_SCAN_SIZES[-1], metavar="N")
     add("--most-phones", type=number(int, 1), default=32, metavar="N")
     add("--seconds", type=number(float, 0.1), default=20, help="of the stream that phones play")
+    add_link(parser)
     add_json(parser)
 
 
@@ -43,7 +49,12 @@ def run(args: Namespace) -> None:
     if unknown := set(args.tables) - {*_TABLES, "all"}:
         raise InputError(f"no table {', '.join(unknown)}: give {', '.join(_TABLES)} or all")
     described = []
-    for table in _TABLES if "all" in args.tables else args.tables or ("peers", "phones"):
+    tables = args.tables or ["peers", "phones"]
+    if "all" in tables:
+        tables = [table for table in _TABLES if table != "turning" or args.frames]
+    if args.link and "link" not in tables:
+        raise InputError("--link is for the table link: run `roomsense bench link`")
+    for table in tables:
         print(f"Timing {table} on {cores()} cores; this takes a few minutes.", file=sys.stderr)
         rows = list(_measure(table, args))
         described += [{"table": table, **row.described()} for row in rows]
@@ -61,8 +72,20 @@ def _measure(table: str, args: Namespace) -> Iterable[Row]:
     import numpy as np
 
     from roomsense.client.encoded import EncodedFrames
-    from roomsense.evaluation.benchmarks import files, peers, phones, rooms, scans, scenes, sizes
+    from roomsense.evaluation.benchmarks import (
+        busy,
+        files,
+        links,
+        peers,
+        phones,
+        rooms,
+        scans,
+        scenes,
+        sizes,
+        turning,
+    )
     from roomsense.evaluation.maps.walks import Walk, lap_of
+    from roomsense.formats.datasets import open_dataset
     from roomsense.formats.recordings import open_recording
     from roomsense.synthetic.phone import walk
     from roomsense.synthetic.room import generate_room
@@ -83,13 +106,26 @@ def _measure(table: str, args: Namespace) -> Iterable[Row]:
             return rooms.rooms(walk_of_room, args.most_points)
         case "scenes":
             return scenes.scene_times(args.most_points)
-        case "phones":
+        case "turning":
+            if args.frames is None:
+                raise InputError("turning needs real labelled frames: give --frames nyuv2")
+            data = open_dataset(args.frames, args.split, "test").spread(args.count)
+            return turning.first_second(args.frames.name, data)
+        case "phones" | "link" | "busy" | "fresh":
             lap = walk(generate_room(0), 20 * phones.FPS)
             stream = ((number / phones.FPS, view.frame) for number, view in enumerate(lap))
             frames = open_recording(args.stream).frames(True) if args.stream else stream
-            encoded = EncodedFrames.encode(islice(frames, round(args.seconds * phones.FPS)))
+            played = list(islice(frames, round(args.seconds * phones.FPS)))
             name = args.stream.name if args.stream else "generated"
-            return phones.phones(name, encoded, args.most_phones)
+            if table == "link":
+                return links.over_links(
+                    name, played, [args.link] if args.link else links.USUAL_LINKS
+                )
+            if table == "busy":
+                return busy.beside_other_work(name, EncodedFrames.encode(played), args.most_points)
+            if table == "fresh":
+                return busy.after_a_fresh_install(name, EncodedFrames.encode(played))
+            return phones.phones(name, EncodedFrames.encode(played), args.most_phones)
     room_count, rng = -(-args.count // 4), np.random.default_rng(0)
     views = (view.frame for view in walk(generate_room(0), args.count))
     whole = (scan(generate_room(seed), rng).frame for seed in range(room_count))

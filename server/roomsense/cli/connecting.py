@@ -45,9 +45,9 @@ def add_session(parser: ArgumentParser) -> None:
     )  # fmt: skip
 
 
-def add_link(parser: ArgumentParser, default: str | None = None) -> None:
+def add_link(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--link", type=_link, default=default, metavar="MBIT,MS",
+        "--link", type=_link, metavar="MBIT,MS",
         help="emulate a link of this many Mbit/s, and this delay each way",
     )  # fmt: skip
 

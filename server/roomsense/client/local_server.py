@@ -25,13 +25,15 @@ class LocalServer:
 
 
 @contextmanager
-def local_server(*options: str) -> Iterator[LocalServer]:
+def local_server(*options: str, kernel_cache: str | None = None) -> Iterator[LocalServer]:
     command = [sys.executable, "-m", "roomsense", "serve", "--port", "0", *options]
     environment = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("ROOMSENSE_") or name in _MACHINE_SETTINGS
     }
+    if kernel_cache is not None:
+        environment["NUMBA_CACHE_DIR"] = kernel_cache
     if not any(option.startswith("--data-dir") for option in options):
         environment["ROOMSENSE_SAVE_ROOMS"] = "false"  # They would land among the user's own.
     with (

@@ -15,6 +15,10 @@ from roomsense.support.arrays import Array
 _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^(?:from|import) roomsense\.([\w.]+)", re.MULTILINE)
 
+Compile = Callable[[Any], Any]  # It takes the types of a kernel's arguments.
+# If set, this is asked for each kernel that is first used. It gets the means to compile it here.
+compiler: Callable[[Callable[..., Any], Compile, Any], Any] | None = None
+
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a serial loop that releases the GIL.
@@ -24,11 +28,13 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # Numba builds other files' constants and helpers into a kernel, but watches only the kernel's
     # own file. It names the cache after the function, so this name makes it notice the others.
     function.__qualname__ += f"_{_digest_with_imports(Path(function.__code__.co_filename))}"
-    compiled = numba.njit(nogil=True, error_model="numpy")
     try:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=True)(function))
+        cached: Any = numba.njit(nogil=True, error_model="numpy", cache=True)(function)
     except RuntimeError:  # No folder is writable, so it is compiled at every start.
-        return cast(Function, compiled(function))
+        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+    here = cached.compile
+    cached.compile = lambda types: compiler(function, here, types) if compiler else here(types)
+    return cast(Function, cached)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

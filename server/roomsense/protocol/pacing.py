@@ -62,7 +62,7 @@ class Window:
         # The first frame after a change still finds the link as it was.
         delay, size = min(self._delays[1:]), self.size
         # A lone frame waits behind no other, so this is how a link that has slowed is learned.
-        self._least_delay = min(*self._delays, inf if size == 1 else self._least_delay)
+        self._least_delay = delay if size == 1 else min(*self._delays, self._least_delay)
         self._cautious_rounds -= 1
         if delay > self._least_delay + _MOST_QUEUE_MS:
             if self._last_grew:

@@ -16,6 +16,7 @@ from roomsense.room.room import Room
 from roomsense.room.warm_up import warm_up_rooms
 from roomsense.scene.warm_up import warm_up_scene
 from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
+from roomsense.service.compiling import compile_apart_from_now_on
 from roomsense.support.errors import InputError, ModelError
 from roomsense.support.threads import on_one_thread
 
@@ -24,7 +25,8 @@ class ServedModels:
     """The first of `models` is the default. Other shipped ones load when a client asks."""
 
     def __init__(self, models: Sequence[str], provider: str, slimmer: Slimmer) -> None:
-        self._provider, self._loading = provider, threading.Lock()
+        self._provider = provider
+        self._loading: dict[str, threading.Lock] = {}  # One model does not wait for another.
         self._warm: dict[tuple[str, str, bool, bool], Model] = {}
         self.loaded: dict[str, Model] = {}
         for model in (load_model(name, provider) for name in models):
@@ -34,6 +36,7 @@ class ServedModels:
         self.default = next(iter(self.loaded.values()))
         warm_up_scene()
         warm_up_rooms()
+        compile_apart_from_now_on()
 
     @property
     def names(self) -> list[str]:
@@ -41,9 +44,7 @@ class ServedModels:
 
     def model(self, name: str) -> Model:
         """May load one, so call it off the event loop. A client's text is never a path."""
-        if name not in self.names:
-            offered = ", ".join(self.names)
-            raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
+        self._check_offered(name)
         return self.loaded.get(name) or load_model(name, self._provider)
 
     def if_warm(self, name: str, slimmer: Slimmer, waits_for_best: bool) -> Model | None:
@@ -54,9 +55,9 @@ class ServedModels:
 
         Unless frames wait for it, the best model runs on one thread, so onnxruntime needs only
         one copy of its weights.
-
         """
-        with self._loading:
+        self._check_offered(name)
+        with self._loading.setdefault(name, threading.Lock()):
             model = self.model(name)
             depth, points = _sample_frames()
             # The sizes of a vision model use the same kernels.
@@ -69,6 +70,11 @@ class ServedModels:
             fusing.memory.view()  # It finishes the last frame's upkeep.
             self._warm[name, slimmer.simplify, slimmer.k > 1, waits_for_best] = model
             return model
+
+    def _check_offered(self, name: str) -> None:
+        if name not in self.names:
+            offered = ", ".join(self.names)
+            raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
 
 
 def _sample_frames() -> tuple[Frame, Frame]:

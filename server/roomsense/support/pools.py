@@ -24,6 +24,7 @@ class Work(Enum):
     LOCATING = auto()  # searches for a stream's place in a room
     JOINING = auto()  # the room that a `hello` names
     LOADING_MODELS = auto()
+    WARMING_UP = auto()  # a model that is to run on one thread
     SAVING = auto()
     READING = auto()  # lists of rooms, and rooms for viewers and exports
     CLIENT_SCENES = auto()
@@ -50,6 +51,8 @@ def _threads_for(work: Work) -> int:
         Work.BEST_KEYFRAMES: max(cores() - 1 if is_rationed() else cores() // 2, 1),
         Work.QUICK_KEYFRAMES: max(cores() // 2, 1),
         Work.IDLE: max(cores(), 2) + 1,
+        Work.LOADING_MODELS: 4,  # One may wait long for its kernels.
+        Work.WARMING_UP: 4,
         # These also wait for the disk.
         Work.JOINING: 4,
         Work.SAVING: 3,

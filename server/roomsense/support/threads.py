@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from roomsense.support.machine import cores, frame_threads
 from roomsense.support.pools import KEYFRAMES, POOLS, Work
 
-_NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, *KEYFRAMES)
+_NEVER_SPREAD = (Work.FRAME_PARTS, Work.TILES, Work.WARMING_UP, *KEYFRAMES)
 
 _labelling: set[int] = set()  # the threads that are working on a frame
 _contested_until = 0.0
@@ -78,7 +78,7 @@ def on_all_cores[Item, Value](
 
 def on_one_thread[Value](job: Callable[[], Value]) -> Value:
     """Run `job` without letting it spread over the cores."""
-    return POOLS.submit(Work.FRAME_PARTS, job).result()
+    return POOLS.submit(Work.WARMING_UP, job).result()
 
 
 def let_frames_in() -> None:

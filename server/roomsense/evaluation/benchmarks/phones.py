@@ -18,9 +18,14 @@ FPS, _BUDGET_MS, _MOST_LOST = 30, 33, 0.01
 _CLIENT_COUNTS = 1, 2, 4, 6, 8, 10, 12, 16, 24, 32
 
 
+def best_model() -> str:
+    """A benchmark downloads nothing."""
+    return "auto" if is_cached() else "sparse"
+
+
 def phones(name: str, frames: EncodedFrames, most: int) -> Iterator[Row]:
     """Add clients until the server falls behind. Each sends all the frames into its own room."""
-    with local_server("--model", "auto" if is_cached() else "sparse") as server:
+    with local_server("--model", best_model()) as server:
         for count in (count for count in _CLIENT_COUNTS if count <= most):
             playbacks = replay(frames, server.url, {}, count, FPS, keep_labels="all")
             report = summarise(playbacks)

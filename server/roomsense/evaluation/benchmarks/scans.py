@@ -86,7 +86,7 @@ def scan_sizes(sizes: Sequence[int]) -> Iterator[Row]:
             output = path.with_name("labelled.ply")
             rows.append(_command(name, "segment", path, "--model", "sparse", "-o", output))
             rows.append(
-                measured(name, "POST /v1/segment", partial(_post, server.url, path), server.pid)
+                measured(name, "POST /v1/segment", partial(post, server.url, path), server.pid)
             )
             if is_first:
                 continue
@@ -130,7 +130,7 @@ def _run(command: list[str]) -> str:
     return done.stdout
 
 
-def _post(url: str, path: Path) -> None:
+def post(url: str, path: Path) -> None:
     with (
         closing(HTTPConnection(urlsplit(url).netloc, blocksize=1 << 20)) as http,
         path.open("rb") as file,
