@@ -87,7 +87,7 @@ def test_over_a_long_link_the_window_grows(server, views):
     frames = EncodedFrames.encode([(0, views[0].frame)], "zstd")
     (log,) = replay(frames, server.url, {}, fps=30, duration=2.5, link=Link(1000, 75))
     assert log.ready["compression"] == "zstd"
-    assert max(answer["window"] for answer in log.answers) > log.ready["window"]
+    assert max(answer.get("window", 0) for answer in log.answers) > log.ready["window"]
 
 
 def test_images_are_asked_for_only_while_keyframes_need_them(encoder, views):

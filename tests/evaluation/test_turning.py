@@ -2,12 +2,11 @@ import io
 
 import numpy as np
 from PIL import Image
-from roomsense.synthetic.render import render
 
 from roomsense.evaluation.benchmarks.turning import first_second, turning_views
 from roomsense.formats.dataset import Dataset
 from roomsense.labels import NYU50
-from roomsense.synthetic.phone import phone_camera
+from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
 
 

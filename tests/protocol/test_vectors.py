@@ -7,9 +7,11 @@ import msgpack
 import numpy as np
 import pytest
 
+from roomsense.frames.compression import depth_residuals
 from roomsense.frames.decode import decode
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.frames.packed import read_frame
+from roomsense.protocol.answers import unpack_arrays
 from roomsense.protocol.requests import read_hello
 from roomsense.support.packing import pack, unpack
 
@@ -64,6 +66,14 @@ def test_only_low_arkit_confidence_is_doubtful():
 @pytest.mark.parametrize("key", MESSAGES, ids="-".join)
 def test_messages_have_the_given_bytes(key):
     assert pack(MESSAGES[key]["message"]) == MESSAGES[key]["bytes"]
+
+
+def test_the_shared_compression():
+    vector = VECTORS["compression"]
+    depth = np.frombuffer(vector["depth"], "<u2").reshape(-1, vector["width"])
+    assert depth_residuals(depth) == vector["residuals"]
+    unpack_arrays(answer := msgpack.unpackb(vector["answer"]))
+    assert (answer["labels"], answer["confidence"]) == (vector["labels"], vector["confidence"])
 
 
 def test_the_client_messages_are_understood():

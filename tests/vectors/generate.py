@@ -48,7 +48,7 @@ MESSAGES = {
          "limits": {"message_bytes": 33554432}, "added_later": [{"ignore": "me"}]},
         {"type": "labels", "id": 70000, "labels": b"\x01\xff", "confidence": b"\xf0\x00", "kept": 1,
          "source": "sparse", "epoch": 3, "timing": {**_TIMING, "total": 9.5}, "over_budget": False,
-         "window": 4, "wants_image": True, "keyframes_late": True},
+         "window": 4, "wants_image": True, "keyframe_lag_ms": 2500.5},
         {"type": "dropped", "id": 5_000_000_000, "reason": "superseded"},
         {"type": "error", "code": "bad_pose", "message": "camera.pose is mirrored", "id": 7},
         {"type": "scene", "epoch": 3,

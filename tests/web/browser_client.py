@@ -20,6 +20,7 @@ VECTORS = json.loads((FOLDER / "vectors.json").read_text())
 PRELUDE = """
 const { pack, unpack } = await import("/web/common/msgpack.js");
 const { cameraOf, gridFor, resample, unproject } = await import("/web/ar/depth.js");
+const { decompressed, depthResiduals } = await import("/web/ar/compression.js");
 const { Stream } = await import("/web/ar/stream.js");
 const given = JSON.parse(text, (_, v) => (v?.hex === undefined ? v : Uint8Array.fromHex(v.hex)));
 const until = async (test) => { while (!test()) await new Promise((r) => setTimeout(r, 5)); };
@@ -61,6 +62,16 @@ def test_msgpack_agrees_with_pythons_at_every_change_of_form(run):
     again = run("return given.map((bytes) => pack(unpack(bytes.buffer)))", packed)
     assert [bytes.fromhex(each["hex"]) for each in again] == packed
     assert run("return unpack(given.buffer)", msgpack.packb(0.5, use_single_float=True)) == 0.5
+
+
+def test_the_shared_compression(run):
+    script = """const answer = unpack(given.answer.buffer);
+      const failure = await decompressed(answer, 3).catch((error) => error.name);
+      return [depthResiduals(given.depth, given.width), await decompressed(answer, 4), failure];"""
+    residuals, answer, too_long = run(script, vector := VECTORS["compression"])
+    assert residuals == vector["residuals"]
+    assert (answer["labels"], answer["confidence"]) == (vector["labels"], vector["confidence"])
+    assert too_long == "RangeError"
 
 
 def test_the_shared_webxr_frames(run):
@@ -106,7 +117,12 @@ def test_a_generated_room_gets_its_floor_back_within_the_window(run, page, tmp_p
       }
       return { answers, most, ready: stream.ready };"""
     result = run(script, frames)
-    assert result["most"] == result["ready"]["window"]
+    assert result["ready"]["compression"] == "deflate"
+    windows = [answer.get("window", 0) for answer in result["answers"]]
+    # An answer frees its place at once, and reaches the listener only when it is unpacked.
+    assert (
+        result["ready"]["window"] <= result["most"] <= 2 * max(*windows, result["ready"]["window"])
+    )
     floor = [entry["name"] for entry in result["ready"]["classes"]].index("floor")
     labels = b"".join(bytes.fromhex(answer["labels"]["hex"]) for answer in result["answers"])
     called = np.frombuffer(labels, np.uint8) == floor

@@ -1,6 +1,7 @@
 """The page at /ar, on an emulated headset, against the real server."""
 
 import io
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,8 @@ def test_a_headset_gets_its_floor_labelled_and_drawn_in_place(page, server):
     readings = decode(read_frame(frame, "y"))
     # The emulator's depth reads a few percent long, which only lowers its floor.
     is_floor = readings.world_points()[:, 1] < 0.03 - EYE_HEIGHT
-    labels = np.frombuffer(answer["labels"], np.uint8)
+    assert (frame["compression"], "confidence" in answer) == ("deflate", False)
+    labels = np.frombuffer(zlib.decompress(answer["labels"]), np.uint8)
     called_floor = labels[readings.indices] == floor
     assert is_floor.mean() > 0.1
     assert (is_floor & called_floor).sum() / (is_floor | called_floor).sum() > 0.8
@@ -73,7 +75,7 @@ def test_other_buffers_give_the_frame_that_the_upright_one_does(page, server, ch
         expected = first_frame(start(plain, server))
     frame = first_frame(start(page, server, change))
     assert frame["camera"] == expected["camera"]
-    depth, expected_depth = (np.frombuffer(each["depth"], "<u2") for each in (frame, expected))
+    depth, expected_depth = (read_frame(each, "y").depth for each in (frame, expected))
     assert expected_depth.std() > 200
     np.testing.assert_allclose(depth.astype(int), expected_depth, atol=1)
 

@@ -91,7 +91,6 @@ class BaseClient:
             answer.get("located", False),
             answer.get("search"),
             keyframe_lag_ms=answer.get("keyframe_lag_ms", 0),
-            keyframes_late=answer.get("keyframes_late", False),
             wants_image=answer.get("wants_image", False),
         )
 

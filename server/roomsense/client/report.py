@@ -48,7 +48,7 @@ def summarise(logs: Sequence[ReplayLog]) -> dict[str, Any]:
         "sources": dict(Counter(answer["source"] for answer in answers)),
         "memory_share": 1 - len(modelled) / len(answers),
         "keyframes_per_second": [round(_keyframes(log) / seconds, 2) for log in logs],
-        "keyframes_late_share": float(np.mean([a.get("keyframes_late", 0) for a in answers])),
+        "keyframes_late_share": float(np.mean(["keyframe_lag_ms" in a for a in answers])),
         "room": logs[0].ready.get("room"),
         "located_at_frame": [_located_at(log) for log in logs],
         "search": [log.answers[-1].get("search") if log.answers else None for log in logs],

@@ -24,7 +24,6 @@ class KeyframeState(NamedTuple):
 
     keyframes: int
     keyframe_lag_ms: float
-    keyframes_late: bool
     wants_image: bool
 
 
@@ -46,5 +45,4 @@ class Result:
     search: Doubt | None = None
     orientation: Orientation | None = None  # only for a whole scan
     keyframe_lag_ms: float = 0
-    keyframes_late: bool = False
     wants_image: bool = False

@@ -74,7 +74,7 @@ class Schedule:
         finished = sum(queue.finished for queue in self._spare + self._queues)
         lag_ms = round(max((queue.lag_ms for queue in self._queues), default=0), 1)
         is_late = lag_ms > (0 if are_cores_full() else _LATE_MS)
-        return KeyframeState(finished, lag_ms, is_late, self._wants_image)
+        return KeyframeState(finished, lag_ms if is_late else 0, self._wants_image)
 
     def model_for(self, frame: Frame, placed: PlacedFrame | None) -> BudgetController | None:
         """What runs before this frame is answered, or None if the room can answer alone."""

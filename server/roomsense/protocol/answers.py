@@ -24,11 +24,11 @@ class Answers:
         self._window, self._images = Window(), ImageRequests()
 
     def labels(self, request: FrameRequest, result: Result) -> Labels:
-        work_ms = result.timing["total"] - result.timing["queue"]
         answer = Labels(
             type="labels",
             id=request.id,
             labels=result.labels.tobytes(),
+            confidence=result.confidence.tobytes(),
             kept=result.kept,
             source=result.source,
             epoch=result.epoch,
@@ -36,19 +36,23 @@ class Answers:
             located=result.located,
             search=result.search,
             keyframes=result.keyframes,
-            keyframe_lag_ms=result.keyframe_lag_ms,
-            keyframes_late=result.keyframes_late,
             timing=result.timing,
             over_budget=result.over_budget,
-            window=self._window.for_answer(request.id, work_ms, request.last_answer),
-            wants_image=self._images.for_answer("image" in request.fields, result.wants_image),
         )
+        if not self._with_confidence:
+            del answer["confidence"]
         if method := self.compression:
             answer["compression"], answer["labels"] = method, compress(answer["labels"], method)
             if self._with_confidence:
                 answer["confidence"] = compress(differences(result.confidence), method)
-        elif self._with_confidence:
-            answer["confidence"] = result.confidence.tobytes()
+        work_ms = result.timing["total"] - result.timing["queue"]
+        window = self._window.for_answer(request.id, work_ms, request.last_answer)
+        if request.last_answer is not None:
+            answer["window"] = window
+        if self._images.for_answer("image" in request.fields, result.wants_image):
+            answer["wants_image"] = True
+        if result.keyframe_lag_ms:
+            answer["keyframe_lag_ms"] = result.keyframe_lag_ms
         return answer
 
 

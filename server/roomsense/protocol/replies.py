@@ -52,12 +52,11 @@ class Labels(TypedDict):
     located: bool
     search: Doubt | None
     keyframes: int
-    keyframe_lag_ms: float
-    keyframes_late: bool
     timing: dict[str, float]
     over_budget: bool
-    window: int
-    wants_image: bool
+    window: NotRequired[int]
+    wants_image: NotRequired[bool]
+    keyframe_lag_ms: NotRequired[float]
 
 
 class Dropped(TypedDict):

@@ -69,7 +69,6 @@ def _log_summary(entries: list[Entry]) -> None:
         p50, p95 = np.percentile([entry["timing"]["total"] for entry in labelled], (50, 95))
         late = sum(entry["over_budget"] for entry in labelled)
         line += f"; p50 {p50:.1f} ms, p95 {p95:.1f} ms, {late} over budget"
-        if any(entry["keyframes_late"] for entry in labelled):
-            seconds = max(entry["keyframe_lag_ms"] for entry in labelled) / 1000
+        if seconds := max(entry.get("keyframe_lag_ms", 0) for entry in labelled) / 1000:
             line += f"; keyframes lag by up to {seconds:.1f} s for want of idle cores"
     log.info("last %.1f s: %s", entries[-1]["time"] - entries[0]["time"], line)

@@ -23,10 +23,7 @@ class Metrics:
         self._stages = {stage: stages.labels(stage) for stage in (*STAGES, "total")}
         self._frames = Counter("frames", "Labelled frames", ["source"], **ours)
         self._misses = Counter("budget_misses", "Frames labelled over their budget", **ours)
-        self._late = Counter("late_keyframe_frames", "Frames answered while keyframes lag", **ours)
-        self._lag = Histogram(
-            "keyframe_lag_seconds", "A frame's keyframe lag", buckets=_LAGS, **ours
-        )
+        self._lag = Histogram("keyframe_lag_seconds", "While keyframes lag", buckets=_LAGS, **ours)
         self._drops = Counter("dropped_frames", "Frames answered with `dropped`", **ours)
         self._errors = Counter(
             "errors", "Refused messages, and closes with a cause", ["code"], **ours
@@ -47,8 +44,8 @@ class Metrics:
                 self._stages[stage].observe(ms / 1000)
             self._frames.labels(answer["source"]).inc()
             self._misses.inc(answer["over_budget"])
-            self._late.inc(answer["keyframes_late"])
-            self._lag.observe(answer["keyframe_lag_ms"] / 1000)
+            if lag_ms := answer.get("keyframe_lag_ms"):
+                self._lag.observe(lag_ms / 1000)
         elif answer["type"] == "dropped":
             self._drops.inc()
         else:

@@ -107,7 +107,7 @@ export class Stream {
     const roundTripMs = performance.now() - sent;
     this.#lastAnswer = { id: message.id, round_trip_ms: roundTripMs };
     this.#window = message.window ?? this.#window;
-    this.wantsImage ||= message.wants_image;
+    if (message.wants_image) this.wantsImage = true;
     const readings = frame.depth ? frame.depth.byteLength / 2 : frame.points.byteLength / 12;
     this.#receiving = this.#receiving.then(async () => {
       const answer = await decompressed(message, readings);

@@ -46,7 +46,7 @@ class Labels(
     val overBudget: Boolean,
     val window: Int? = null,
     val wantsImage: Boolean = false,
-    val keyframesLate: Boolean = false,
+    val keyframeLagMs: Double = 0.0,
 ) : Message
 
 /** A frame or a connection that came to nothing. A dropped frame has its `reason` as the [code]. */

@@ -122,7 +122,7 @@ internal object Wire {
         overBudget = this["over_budget"].boolean,
         window = optional("window")?.int,
         wantsImage = optional("wants_image")?.boolean ?: false,
-        keyframesLate = optional("keyframes_late")?.boolean ?: false,
+        keyframeLagMs = optional("keyframe_lag_ms")?.double ?: 0.0,
     )
 
     private val Fields.isCompressed get() = optional("compression") != null

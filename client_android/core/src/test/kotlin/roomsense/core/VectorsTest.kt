@@ -99,7 +99,7 @@ class VectorsTest {
             assertEquals(listOf(1, 255, 240, 0), (labels + confidence).map { it.unsigned })
             assertEquals(listOf<Any>(70000L, 1, "sparse", 3L, false), listOf(id, kept, source, epoch, overBudget))
             assertEquals(listOf(6.0, 9.5), listOf(timing["segment"], timing["total"]))
-            assertEquals(listOf<Any?>(4, true, true), listOf(window, wantsImage, keyframesLate))
+            assertEquals(listOf<Any?>(4, true, 2500.5), listOf(window, wantsImage, keyframeLagMs))
         }
         assertEquals("superseded" to 5_000_000_000, assertIs<Failure>(received("dropped")).run { code to id })
         assertEquals(Failure("bad_pose", "camera.pose is mirrored", 7), received("error"))
