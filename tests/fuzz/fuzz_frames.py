@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from roomsense.frames.compression import COMPRESSIONS, compress
 from roomsense.frames.decode import decode
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.frames.packed import read_frame
@@ -16,7 +17,13 @@ def prepare(folder):
     depth = {"camera": camera, "depth": rng.integers(0, 4000, 12, "u2").tobytes()}
     points = {"points": rng.random((12, 3), np.float32).tobytes()}
     image = {"camera": camera, "image": encode_jpeg(rng.integers(0, 255, (12, 16, 3), "u1"))}
+    packed = [
+        {"camera": camera, "compression": method, "depth": compress(rng.bytes(24), method)}
+        | {"confidence": compress(bytes(12), method), "last_answer": {"id": 0, "round_trip_ms": 9}}
+        for method in COMPRESSIONS
+    ]
     frames = [
+        *packed,
         depth,
         depth | {"confidence": rng.bytes(12), "time": 0.5},
         depth | image,
@@ -35,9 +42,7 @@ def prepare(folder):
 
 def use(data):
     message = unpack(data)
-    if message["type"] == "anchor":
-        read_request(data)
-        return
+    read_request(data)
     if message["type"] != "frame":
         read_hello(message)
         return
