@@ -57,6 +57,7 @@ def test_on_a_narrow_link_the_rate_falls_and_no_queue_builds(sending_ms, trip_ms
 def test_it_follows_a_link_that_slows_and_recovers():
     answers = simulate(lambda now: 150 if 10_000 < now < 25_000 else 12, 60)
     assert rate_and_age(answers, 13, 25)[1] <= 215 + 30
+    assert rate_and_age(answers, 10, 25)[2] < 3 * 215
     assert rate_and_age(answers, 30, 40)[0] > 29
 
 

@@ -18,7 +18,11 @@ _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}
 
 def compress(data: bytes, method: Compression) -> bytes:
     """At the quickest level, since a higher one costs more time than it saves on the link."""
-    return zstd.compress(data, 1) if method == "zstd" else zlib.compress(data, 1)
+    if method == "zstd":
+        return zstd.compress(data, 1)
+    from imagecodecs import deflate_encode  # libdeflate packs tighter than zlib, in half the time.
+
+    return bytes(deflate_encode(data, level=1))
 
 
 def decompress(field: str, data: bytes, method: Compression, most_bytes: int) -> bytes:

@@ -16,8 +16,8 @@ _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(rb"^(?:from|import) roomsense\.([\w.]+)", re.MULTILINE)
 
 Compile = Callable[[Any], Any]  # It takes the types of a kernel's arguments.
-# If set, this is asked for each kernel that is first used. It gets the means to compile it here.
-compiler: Callable[[Callable[..., Any], Compile, Any], Any] | None = None
+# If set, this gets each kernel at its first use, the means to compile it here, and its types.
+compiler: Callable[[Any, Compile, Any], Any] | None = None
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -33,7 +33,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     except RuntimeError:  # No folder is writable, so it is compiled at every start.
         return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
     here = cached.compile
-    cached.compile = lambda types: compiler(function, here, types) if compiler else here(types)
+    cached.compile = lambda types: compiler(cached, here, types) if compiler else here(types)
     return cast(Function, cached)
 
 

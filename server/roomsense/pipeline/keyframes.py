@@ -1,6 +1,7 @@
 """Labels a stream's keyframes in the background, and adds the results to their room."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -86,7 +87,8 @@ class KeyframeQueue:
             predict_keyframe(placed, self.segmenter, self._slimmer)()
             self.finished += 1
         except Exception as error:
-            if not self._has_failed:  # The next frame is likely to fail in the same way.
+            # The next frame is likely to fail in the same way, and at an exit the pools have gone.
+            if not self._has_failed and threading.main_thread().is_alive():
                 is_bug = not isinstance(error, InputError)
                 log.error("a keyframe failed: %s", error, exc_info=is_bug)
             self._has_failed = True

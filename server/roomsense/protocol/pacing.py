@@ -24,7 +24,7 @@ class _Answered:
 
 
 class Window:
-    """It grows while the client fills it, and is halved when frames start to wait in a queue.
+    """It grows while the client fills it, and is at least halved when frames start to wait in a queue.
 
     A frame's delay is its round trip less the server's work on it. Any delay beyond the least that
     this link has shown is time in a queue.
@@ -37,6 +37,7 @@ class Window:
         self._delays: list[float] = []
         self._least_delay, self._ceiling = inf, MOST_WINDOW
         self._was_filled = self._last_grew = False
+        self._is_starting = True  # It doubles until it first has no need to grow.
 
     def for_answer(self, number: int, work_ms: float, last: tuple[int, float] | None) -> int:
         """`last` is the id and round trip of the latest answer that this frame's client had."""
@@ -48,7 +49,7 @@ class Window:
                 self._was_filled |= self._frames - earlier.place >= self.size
             if earlier.sent_under == self._changes:
                 earlier.sent_under = None
-                self._count(last[1] - earlier.work_ms)
+                self._count(max(last[1] - earlier.work_ms, 0))
         self._answered.pop(number, None)  # A client may use an id again.
         self._answered[number] = _Answered(self._frames, sent_under, self._changes, work_ms)
         if len(self._answered) > _REMEMBERED:
@@ -64,12 +65,14 @@ class Window:
         # A lone frame waits behind no other, so this is how a link that has slowed is learned.
         self._least_delay = delay if size == 1 else min(*self._delays, self._least_delay)
         self._cautious_rounds -= 1
-        if delay > self._least_delay + _MOST_QUEUE_MS:
+        if delay > (limit := self._least_delay + _MOST_QUEUE_MS):
             if self._last_grew:
                 self._ceiling, self._cautious_rounds = size - 1, _CAUTIOUS_ROUNDS
-            size //= 2
-        elif self._was_filled:
-            size = min(size + 1, self._ceiling if self._cautious_rounds > 0 else MOST_WINDOW)
+            size = max(int(size * min(limit / delay, 0.5)), 1)
+        elif self._was_filled and delay_ms <= limit:
+            most = self._ceiling if self._cautious_rounds > 0 else MOST_WINDOW
+            size = min(2 * size if self._is_starting else size + 1, most)
+        self._is_starting &= size > self.size
         if size != self.size:
             self._changes, self._last_grew, self.size = self._changes + 1, size > self.size, size
         self._delays, self._was_filled = [], False

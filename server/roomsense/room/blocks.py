@@ -229,10 +229,17 @@ def find_slots(blocks: BlockTable, slot_keys: Keys, keys: Keys, clock: int) -> t
     The blocks that hold these slots are marked as seen at `clock`.
     """
     slots = _own_slots(blocks, keys, clock)
-    is_own = slots != 0
-    missing = np.flatnonzero(~is_own)
-    slots[missing] = adjacent = slots_around(blocks, keys[missing], 1)[:, 0]
-    _own_slots(blocks, slot_keys[adjacent], clock)
+    # These are loops, since indexing by arrays takes seconds to compile.
+    is_own, missing, count = np.empty(len(keys), np.bool_), np.empty(len(keys), np.int64), 0
+    for i in range(len(keys)):
+        is_own[i], missing[count] = slots[i] != 0, keys[i]
+        count += slots[i] == 0
+    adjacent, count = slots_around(blocks, missing[:count], 1), 0
+    for i in range(len(keys)):
+        if not is_own[i]:
+            slots[i] = slot = adjacent[count, 0]
+            missing[count], count = slot_keys[slot], count + 1
+    _own_slots(blocks, missing[:count], clock)
     return slots, is_own
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from roomsense.frames.decode import decode
 from roomsense.frames.frame import Camera, Frame
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.pipeline.memory import StreamMemory
@@ -18,6 +19,7 @@ from roomsense.scene.warm_up import warm_up_scene
 from roomsense.segmenters.models import SHIPPED_NAMES, Model, load_model
 from roomsense.service.compiling import compile_apart_from_now_on
 from roomsense.support.errors import InputError, ModelError
+from roomsense.support.pools import POOLS, Work
 from roomsense.support.threads import on_one_thread
 
 
@@ -29,14 +31,17 @@ class ServedModels:
         self._loading: dict[str, threading.Lock] = {}  # One model does not wait for another.
         self._warm: dict[tuple[str, str, bool, bool], Model] = {}
         self.loaded: dict[str, Model] = {}
+        compile_apart_from_now_on()
+        # These need different kernels, so after a fresh install they compile side by side.
+        jobs = _warm_up_memory, warm_up_rooms, warm_up_scene
+        others = [POOLS.submit(Work.LOADING_MODELS, job) for job in jobs]
         for model in (load_model(name, provider) for name in models):
             if self.loaded.setdefault(model.name, model) is not model:
                 raise ModelError(f"two models are named {model.name!r}: rename one of the folders")
             self.warm_up(model.name, slimmer)
         self.default = next(iter(self.loaded.values()))
-        warm_up_scene()
-        warm_up_rooms()
-        compile_apart_from_now_on()
+        for each in others:
+            each.result()
 
     @property
     def names(self) -> list[str]:
@@ -75,6 +80,15 @@ class ServedModels:
         if name not in self.names:
             offered = ", ".join(self.names)
             raise InputError(f"model {name[:80]!r} is not loaded: use {offered}", "bad_option")
+
+
+def _warm_up_memory() -> None:
+    frame, memory = _sample_frames()[0], StreamMemory(Room(("floor", "wall"), capacity=10_000))
+    assert frame.camera is not None
+    placed = memory.place(frame.camera, readings := decode(frame), memory.room.label_set)
+    assert placed is not None
+    placed.fuse(np.ones((1, 2), np.float32), np.zeros(len(readings.cloud), np.int32), 1, True)
+    memory.view()
 
 
 def _sample_frames() -> tuple[Frame, Frame]:
