@@ -190,7 +190,7 @@ def test_a_lost_frame_is_not_sent_into_the_coordinates_of_a_later_reset():
 def test_images_are_encoded_off_the_loop_and_keep_their_place(monkeypatch, views):
     threads, encode = [], base.frame_template
     monkeypatch.setattr(
-        base, "frame_template", lambda f: threads.append(threading.current_thread()) or encode(f)
+        base, "frame_template", lambda *a: threads.append(threading.current_thread()) or encode(*a)
     )
     image, camera = np.zeros((480, 640, 3), np.uint8), views[0].frame.camera
 

@@ -90,6 +90,17 @@ def test_over_a_long_link_the_window_grows(server, views):
     assert max(answer.get("window", 0) for answer in log.answers) > log.ready["window"]
 
 
+def test_a_client_that_sends_whenever_it_may_loses_no_frame(server, views):
+    template, answers = frame_template(views[0].frame), []
+    with Client(server.url, up="z") as client:
+        for _ in range(200):
+            while not client.wants_frame:
+                answers.append(client.receive())
+            client.send(template)
+    assert {answer["type"] for answer in answers} == {"labels"}
+    assert max(answer.get("window", 0) for answer in answers) > 2
+
+
 def test_images_are_asked_for_only_while_keyframes_need_them(encoder, views):
     frame = views[0].frame
     with local_server("--model", "vision-small") as box:

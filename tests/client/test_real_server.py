@@ -81,7 +81,10 @@ def test_the_share_from_memory_and_the_keyframe_rate():
     rows = [("sparse", 10, 0), ("memory", 0, 2), ("memory", 0, 3), ("memory", 0, 1)]
     common = {"timing": {"total": 1}, "over_budget": False, "points": 100}
     answers = [{"source": s, "kept": kept, "keyframes": n, **common} for s, kept, n in rows]
-    report = summarise([ReplayLog({"budget_ms": 33}, 2, round_trips_ms=[1] * 4, answers=answers)])
+    log = ReplayLog({"budget_ms": 33}, 2, 5, 1, round_trips_ms=[1] * 4, answers=answers)
+    log.traffic.sent, log.traffic.received = 4000, 400
+    report = summarise([log])
+    assert (report["bytes_up_a_frame"], report["bytes_down_a_frame"]) == (1000, 100)
     assert (report["memory_share"], report["keyframes_per_second"]) == (0.75, [2])
     assert report["kept_median"] == 10
 

@@ -1,17 +1,17 @@
-import io
-
 import numpy as np
 from PIL import Image
 
 from roomsense.evaluation.benchmarks.turning import first_second, turning_views
 from roomsense.formats.dataset import Dataset
+from roomsense.frames.decode import decode
 from roomsense.labels import NYU50
 from roomsense.synthetic.phone import phone_camera, render
 from roomsense.synthetic.room import generate_room
 
 
 def pixels_of(frame):
-    return np.asarray(Image.open(io.BytesIO(frame.image)).resize(frame.depth.shape[::-1]), int)
+    image = Image.fromarray(decode(frame).cloud.view.pixels(1000))
+    return np.asarray(image.resize(frame.depth.shape[::-1]), int)
 
 
 def test_a_turned_view_is_what_its_camera_would_have_seen():

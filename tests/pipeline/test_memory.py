@@ -1,6 +1,7 @@
 """The room's memory, on generated rooms whose truth is known."""
 
 import gc
+import os
 import weakref
 from dataclasses import replace
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ from roomsense.pipeline.memory import StreamMemory
 from roomsense.room.room import Room
 from roomsense.room.room_file import load_room, save_room
 from roomsense.scene.describe import describe_room
+from roomsense.support import background
 from roomsense.support.pools import POOLS, Work
 from roomsense.synthetic.phone import phone_camera, render, walk
 from roomsense.synthetic.room import generate_room
@@ -157,12 +159,16 @@ def test_a_saved_room_answers_as_it_did_even_under_a_lower_cap(lap, tmp_path):
                 load_room(path)
 
 
-def test_vision_arrives_from_the_background(encoder, views, monkeypatch):
-    monkeypatch.setattr(
-        "roomsense.support.pools._take_idle_priority", lambda: None
-    )  # A busy CI would starve it.
+@pytest.mark.parametrize("has_idle_time", [True, False])
+def test_vision_arrives_from_the_background(encoder, views, monkeypatch, has_idle_time):
+    monkeypatch.setattr(background, "_busy_until", 0)
+    if not has_idle_time:  # The first call that is watched is then abandoned.
+        monkeypatch.setattr(background, "_WATCH_SECONDS", 0.001)
+        monkeypatch.setattr(POOLS, "idle_seconds", lambda: 0)
     frame, pipeline = views[0].frame, fusing(model="auto", budget_ms=1000)
     first = pipeline.label(frame)
+    if not has_idle_time and hasattr(os, "SCHED_IDLE"):
+        eventually(lambda: pipeline.label(frame).keyframe_lag_ms)
     eventually(lambda: pipeline.label(frame).keyframes >= 2, 300)
     later, vision = pipeline.label(frame), Pipeline("vision").label(frame)
     assert (first.source, later.source) == ("sparse", "memory")

@@ -5,6 +5,8 @@ import pytest
 
 from roomsense.protocol.limits import MOST_WINDOW
 from roomsense.protocol.pacing import ImageRequests, Window
+from roomsense.protocol.requests import FrameRequest
+from roomsense.protocol.session import RequestQueue
 
 PERIOD = 1000 / 30
 
@@ -85,3 +87,10 @@ def test_an_image_is_asked_for_once_and_again_if_it_never_comes():
     asked = [requests.for_answer(False, True) for _ in range(20)]
     assert np.flatnonzero(asked).tolist() == [0, 15]
     assert [requests.for_answer(True, False), requests.for_answer(False, True)] == [False, True]
+
+
+@pytest.mark.parametrize(("size", "held"), [(100_000, 6), (5 << 20, 3), (30 << 20, 2)])
+def test_a_wide_window_holds_only_so_many_bytes(size, held):
+    queue = RequestQueue(6)
+    dropped = [queue.add(FrameRequest(number, {}, size)) for number in range(10)]
+    assert dropped.count(None) == held

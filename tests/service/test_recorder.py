@@ -59,7 +59,7 @@ def test_a_file_is_as_documented_and_holds_no_secret(tmp_path):
     data, entries = path.read_bytes(), []
     assert b"sesame" not in data
     assert path.stat().st_mode & 0o777 == 0o600
-    assert data[:22] == b"roomsense session\n\1\0\0\0"
+    assert data[:22] == b"roomsense session\n\2\0\0\0"
     data = data[22:]
     while data:
         end = 12 + struct.unpack_from("<dI", data)[1]
@@ -93,8 +93,8 @@ def test_a_file_cut_anywhere_plays_up_to_the_cut(tmp_path, rest):
 
 
 def test_a_newer_format_is_named(tmp_path):
-    (path := tmp_path / "new.rsrec").write_bytes(FORMAT_1.read_bytes().replace(b"\n\1", b"\n\2", 1))
-    with pytest.raises(InputError, match="format 2"):
+    (path := tmp_path / "new.rsrec").write_bytes(FORMAT_1.read_bytes().replace(b"\n\1", b"\n\3", 1))
+    with pytest.raises(InputError, match="format 3"):
         open_recording(path)
 
 

@@ -8,6 +8,7 @@ import msgpack
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from helpers import run_cli
 from roomsense import Client, Frame, Pipeline, Slimmer, label
@@ -190,3 +191,13 @@ def test_serve_refuses_a_busy_port_and_an_open_network(capsys):
         run_cli(capsys, "serve", "--port", taken.getsockname()[1])
     with pytest.raises(SystemExit, match="needs --token"):
         run_cli(capsys, "serve", "--host", "0.0.0.0")
+
+
+def test_a_client_that_asks_for_nothing_gets_nothing_new(server):
+    with connect(server.url, proxy=None) as connection:
+        ask(connection, {"type": "hello"})
+        answer = ask(connection, FLOOR)
+    assert list(answer) == [
+        "type", "id", "labels", "confidence", "kept", "source", "epoch", "epoch_reason", "located",
+        "search", "keyframes", "timing", "over_budget",
+    ]  # fmt: skip

@@ -107,7 +107,9 @@ def test_a_generated_room_gets_its_floor_back_within_the_window(run, page, tmp_p
       const stream = new Stream({ labelled: (_, answer) => answers.push(answer), trouble(error) {
         throw new Error(error.message);
       } });
+      const deadline = performance.now() + 120_000;
       while (answers.length < given.length) {
+        if (performance.now() > deadline) throw new Error("a frame got no labels");
         while (sent < given.length && stream.hasRoom()) {
           const { camera, depth } = given[sent++];
           stream.send({ camera, depth: Uint8Array.fromBase64(depth) });

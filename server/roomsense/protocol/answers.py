@@ -21,7 +21,7 @@ class Answers:
         known = (ours for asked in hello.compression for ours in COMPRESSIONS if ours == asked)
         self.compression = next(known, None)
         self._with_confidence = hello.confidence
-        self._window, self._images = Window(), ImageRequests()
+        self.window, self._images = Window(), ImageRequests()
 
     def labels(self, request: FrameRequest, result: Result) -> Labels:
         answer = Labels(
@@ -46,7 +46,7 @@ class Answers:
             if self._with_confidence:
                 answer["confidence"] = compress(differences(result.confidence), method)
         work_ms = result.timing["total"] - result.timing["queue"]
-        window = self._window.for_answer(request.id, work_ms, request.last_answer)
+        window = self.window.for_answer(request.id, work_ms, request.last_answer)
         if request.last_answer is not None:
             answer["window"] = window
         if self._images.for_answer("image" in request.fields, result.wants_image):

@@ -11,7 +11,7 @@ from roomsense.protocol.limits import MOST_WINDOW, WINDOW
 _MOST_QUEUE_MS = 30  # A frame that waits this long has been overtaken by the next.
 _ROUND = 3  # The least of this many delays is judged, since Wi-Fi holds up single frames at random.
 _CAUTIOUS_ROUNDS = 20  # For this long, a size that made frames queue is not tried again.
-_REMEMBERED = 4 * MOST_WINDOW
+_REMEMBERED = 2 * MOST_WINDOW
 _ASK_AGAIN_FRAMES = 15  # The frame with the image may have been dropped.
 
 
@@ -19,12 +19,13 @@ _ASK_AGAIN_FRAMES = 15  # The frame with the image may have been dropped.
 class _Answered:
     place: int  # among this connection's labelled frames
     sent_under: int | None  # the change of size that its client knew of, until its delay is counted
+    size: int
     told: int  # the change that its answer told of
     work_ms: float
 
 
 class Window:
-    """It grows while the client fills it, and is at least halved when frames start to wait in a queue.
+    """It grows while the client fills it, and is at least halved when frames start to queue.
 
     A frame's delay is its round trip less the server's work on it. Any delay beyond the least that
     this link has shown is time in a queue.
@@ -39,6 +40,11 @@ class Window:
         self._was_filled = self._last_grew = False
         self._is_starting = True  # It doubles until it first has no need to grow.
 
+    @property
+    def most_under_way(self) -> int:
+        """How many frames a client may have sent, as it learns of a smaller size only later."""
+        return max(WINDOW, self.size, *(each.size for each in self._answered.values()))
+
     def for_answer(self, number: int, work_ms: float, last: tuple[int, float] | None) -> int:
         """`last` is the id and round trip of the latest answer that this frame's client had."""
         self._frames += 1
@@ -51,7 +57,9 @@ class Window:
                 earlier.sent_under = None
                 self._count(max(last[1] - earlier.work_ms, 0))
         self._answered.pop(number, None)  # A client may use an id again.
-        self._answered[number] = _Answered(self._frames, sent_under, self._changes, work_ms)
+        self._answered[number] = _Answered(
+            self._frames, sent_under, self.size, self._changes, work_ms
+        )
         if len(self._answered) > _REMEMBERED:
             del self._answered[next(iter(self._answered))]
         return self.size

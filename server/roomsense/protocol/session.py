@@ -7,6 +7,7 @@ from roomsense.protocol.replies import Dropped, DropReason, Error, error_reply
 from roomsense.protocol.requests import BadRequest, FrameRequest, Request, SlowRequest
 
 MOST_OTHER_REQUESTS = 8  # unanswered messages that are not frames, before reading pauses
+_MOST_BYTES = 16 << 20  # A larger window than the usual one holds no more than this.
 
 
 class RequestQueue:
@@ -18,10 +19,10 @@ class RequestQueue:
 
     def __init__(self, window: int = WINDOW) -> None:
         self.is_stopping = False
-        self._window = window
+        self.window = window
         self._waiting: deque[Request] = deque()
         self._running: Request | None = None
-        self._unanswered_frames = self._unanswered_others = 0
+        self._unanswered_frames = self._unanswered_others = self._unanswered_bytes = 0
 
     @property
     def may_read(self) -> bool:
@@ -41,7 +42,8 @@ class RequestQueue:
             return _dropped(request, "stopping") if isinstance(request, FrameRequest) else None
         self._waiting.append(request)
         self._count(request, 1)
-        if self._unanswered_frames <= self._window:
+        frames, held = self._unanswered_frames, self._unanswered_bytes
+        if frames <= self.window and (frames <= WINDOW or held <= _MOST_BYTES):
             return None
         oldest = next(each for each in self._waiting if isinstance(each, FrameRequest))
         self._waiting.remove(oldest)
@@ -69,6 +71,7 @@ class RequestQueue:
     def _count(self, request: Request, change: int) -> None:
         if isinstance(request, FrameRequest):
             self._unanswered_frames += change
+            self._unanswered_bytes += change * request.size
         else:
             self._unanswered_others += change
 

@@ -144,6 +144,7 @@ class _Stream:
                 case FrameRequest():
                     answer, for_viewers = await self._labeller.label(request)
                     self._requests.finish(request)
+                    self._requests.window = self._labeller.answers.window.most_under_way
                     if for_viewers is not None:
                         session.recent.append(for_viewers)
                         session.labelled += 1

@@ -3,7 +3,6 @@
 A camera that only turns sees nothing that the frame lacks, so its views and their labels are exact.
 """
 
-import io
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from roomsense.evaluation.accuracy import Tally, choose_scoring
 from roomsense.evaluation.benchmarks.phones import FPS, best_model
 from roomsense.evaluation.benchmarks.rows import Row
 from roomsense.formats.dataset import Dataset, Example
+from roomsense.frames.decode import decode
 from roomsense.frames.frame import Camera, Frame
 from roomsense.frames.jpeg import encode_jpeg
 from roomsense.geometry.rotations import quaternion_rotation
@@ -66,13 +66,13 @@ def first_second(name: str, data: Dataset) -> Iterator[Row]:
 def turning_views(example: Example) -> Iterator[Example]:
     """A second of views, from a camera that is narrower by the angle that it turns."""
     frame, wide = example.frame, example.frame.camera
-    if frame.depth is None or wide is None or not isinstance(frame.image, bytes):
+    if frame.depth is None or wide is None or (seen := decode(frame).cloud.view) is None:
         raise InputError("turning needs a dataset of depth frames with images, such as NYUv2")
     across = np.arctan(min(wide.cx, wide.width - 1 - wide.cx) / wide.fx) - _TURN / 2
     width = 4 * int(np.tan(across) * wide.fx / 2)
     height = 3 * width // 4
     narrow = Camera(width, height, wide.fx, wide.fy, (width - 1) / 2, (height - 1) / 2, wide.pose)
-    image = Image.open(io.BytesIO(frame.image)).convert("RGB")
+    image = Image.fromarray(seen.pixels(max(seen.size)))
     scale = image.width / wide.width
     pixels = np.vstack([np.mgrid[:height, :width][::-1].reshape(2, -1), np.ones(width * height)])
     for angle in np.linspace(_TURN / 2, -_TURN / 2, FPS):
