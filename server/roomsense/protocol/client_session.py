@@ -77,7 +77,9 @@ class ClientSession:
         assert self.ready is not None
         number = next(self._ids)
         if isinstance(content, bytes) and kind == "frame":
-            message = with_id(content, number, self._report)
+            # A caller who floods wants old frames dropped, and not a wider window to wait in.
+            is_paced = self.frames_under_way < self.link_window
+            message = with_id(content, number, self._report if is_paced else None)
         else:
             fields = {} if isinstance(content, bytes) else content
             message = pack({"type": kind, "id": number, **fields})
