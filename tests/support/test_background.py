@@ -19,7 +19,8 @@ def test_a_call_runs_on_the_idle_threads():
     assert not background.are_cores_full()
 
 
-def test_a_call_that_gets_no_time_is_abandoned_and_the_next_is_not_tried():
+def test_a_call_that_gets_no_time_is_abandoned_and_the_next_is_not_tried(monkeypatch):
+    monkeypatch.setattr(background, "_LEAST_BUSY_SECONDS", 8)
     starved = threading.Event()
     assert background.in_idle_time(starved.wait, starved.set, may_starve=False) is None
     assert background.are_cores_full()

@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     from roomsense.synthetic.phone import walk
     from roomsense.synthetic.room import generate_room
 
-    print("Starting a server. The first start compiles, for about a minute.", flush=True)
+    print("Starting a server. The first start compiles, for up to a minute.", flush=True)
     with local_server("--model", "sparse") as server:
         views = walk(generate_room(args.seed), round(args.seconds * FPS))
         frames = EncodedFrames.encode((step / FPS, view.frame) for step, view in enumerate(views))

@@ -11,9 +11,10 @@ from roomsense.support.pools import POOLS, Work
 
 _SHARE = 0.15  # of a core, for each keyframe thread while no core is idle
 _LEAST_IDLE_SHARE, _WATCH_SECONDS = 0.1, 0.2
-_BUSY_SECONDS = 5  # After this long, idle time is tried again.
+# Idle time is tried again soon after a burst of frames, and ever more rarely under a lasting load.
+_LEAST_BUSY_SECONDS, _MOST_BUSY_SECONDS = 0.5, 8
 
-_busy_until = 0.0
+_busy_since = _busy_until = 0.0
 _thread = threading.local()
 
 
@@ -40,15 +41,21 @@ def in_idle_time[Value](
     Only such calls get idle priority: a starved thread that held the GIL would stall every frame.
     Linux lets no ordinary user raise a thread's priority again, so a starved call is abandoned.
     """
-    global _busy_until
     if not hasattr(os, "SCHED_IDLE") or (are_cores_full() and not may_starve):
         return None
     used, future = POOLS.idle_seconds(), POOLS.submit(Work.IDLE, call)
     while not may_starve and not wait([future], _WATCH_SECONDS).done:
         before, used = used, POOLS.idle_seconds()
         if used - before < _LEAST_IDLE_SHARE * _WATCH_SECONDS:
-            _busy_until = time.monotonic() + _BUSY_SECONDS
+            _note_full_cores()
             if not future.cancel():
                 abandon()
             return None
     return future.result()
+
+
+def _note_full_cores() -> None:
+    global _busy_since, _busy_until
+    if (now := time.monotonic()) > _busy_until + _LEAST_BUSY_SECONDS + _WATCH_SECONDS:
+        _busy_since = now
+    _busy_until = now + min(_LEAST_BUSY_SECONDS + now - _busy_since, _MOST_BUSY_SECONDS)
