@@ -44,6 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from roomsense.evaluation.benchmarks.phones import advice
     from roomsense.evaluation.benchmarks.rows import format_rows
+    from roomsense.formats.recordings import is_recording
     from roomsense.support.machine import cores
 
     if unknown := set(args.tables) - {*_TABLES, "all"}:
@@ -51,7 +52,8 @@ def run(args: Namespace) -> None:
     described = []
     tables = args.tables or ["peers", "phones"]
     if "all" in tables:
-        tables = [table for table in _TABLES if table != "turning" or args.frames]
+        has_labels = args.frames and not is_recording(args.frames)
+        tables = [table for table in _TABLES if table != "turning" or has_labels]
     if args.link and "link" not in tables:
         raise InputError("--link is for the table link: run `roomsense bench link`")
     for table in tables:
